@@ -1,0 +1,1 @@
+"""Find objects in photos and say which way they face."""

@@ -1,0 +1,3 @@
+from dpm3d.cli import main
+
+main()

@@ -1,0 +1,11 @@
+"""The largest inputs accepted. Each is checked before the work that it would make."""
+
+MAX_PIXELS = 120_000_000
+MAX_MESH_FACES = 5_000_000
+MAX_MESH_BYTES = 500_000_000
+MAX_VIEWS = 360
+MAX_PARTS = 64
+MAX_FILTER_SIDE = 64
+MAX_CHANNELS = 1024
+MAX_MODEL_BYTES = 500_000_000
+MAX_ANNOTATION_BYTES = 1_000_000_000
