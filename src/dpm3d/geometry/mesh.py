@@ -1,0 +1,149 @@
+"""Triangle meshes in the object frame, centred on their bounding box, with largest extent 1."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.errors import InputError
+from dpm3d.files import PathLike
+from dpm3d.geometry.axes import to_object_frame
+from dpm3d.geometry.materials import Atlas, Material, pack_textures
+from dpm3d.geometry.mesh_files import MESH_ENDINGS, read_pieces
+
+_CREASE_ANGLE = np.radians(35)
+"""Faces that meet at a smaller angle are shaded as one smooth surface."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Checked on construction and read-only afterwards, so kernels may trust it."""
+
+    name: str
+    vertices: Floats = field(repr=False)
+    """(V, 3)"""
+    faces: Ints = field(repr=False)
+    """(F, 3) indices of vertices."""
+    materials: tuple[Material, ...] = field(default=(Material(),), repr=False)
+    face_materials: Ints = field(default_factory=lambda: np.array(0), repr=False)
+    """(F,) indices of materials."""
+    uvs: Floats = field(default_factory=lambda: np.array(0.0), repr=False)
+    """(V, 2) places in the material's texture, from its bottom-left corner."""
+    tints: Floats = field(default_factory=lambda: np.array(1.0), repr=False)
+    """(V, 3) vertex colours in 0..1, which multiply the texture."""
+
+    def __post_init__(self) -> None:
+        vertex_count, face_count = len(self.vertices), len(self.faces)
+        self._freeze("vertices", np.float64, (vertex_count, 3))
+        self._freeze("uvs", np.float64, (vertex_count, 2))
+        self._freeze("tints", np.float64, (vertex_count, 3))
+        self._freeze("faces", np.int64, (face_count, 3), below=vertex_count)
+        self._freeze("face_materials", np.int64, (face_count,), below=len(self.materials))
+        if not self.shape.area > 0:
+            raise InputError(f"{self.name}: the mesh has no face with any area")
+
+    def _freeze(self, name: str, dtype: type, shape: tuple[int, ...], below: int | None = None) -> None:
+        given = np.asarray(getattr(self, name))
+        if given.shape not in ((), shape) or not np.isfinite(given).all():
+            raise InputError(f"{self.name}: its {name} must be finite numbers of shape {shape}")
+        if below is not None and ((given < 0) | (given >= below)).any():
+            raise InputError(f"{self.name}: its {name} must be indices from 0 to {below - 1}")
+        values: Array = np.array(np.broadcast_to(given, shape), dtype, order="C")
+        values.flags.writeable = False
+        object.__setattr__(self, name, values)
+
+    @property
+    def extents(self) -> Floats:
+        """Length, width and height, (3,)."""
+        extents: Floats = np.ptp(self.vertices, axis=0)
+        return extents
+
+    @property
+    def shape(self) -> trimesh.Trimesh:
+        """The bare geometry, for trimesh's algorithms."""
+        return trimesh.Trimesh(self.vertices, self.faces, process=False)
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return pack_textures(self.materials)
+
+    @cached_property
+    def corner_normals(self) -> Floats:
+        """(F, 3, 3): a normal at each corner of each face, smooth except across creases."""
+        shape = self.shape
+        shape.merge_vertices()
+        smooth = shape.face_adjacency_angles < _CREASE_ANGLE
+        pairs, ends = shape.face_adjacency[smooth], shape.face_adjacency_edges[smooth]
+        # At both ends of a smooth edge, the corners of its two faces join one fan.
+        at_end = shape.faces[pairs][:, :, None, :] == ends[:, None, :, None]
+        corners = 3 * pairs[:, :, None] + at_end.argmax(axis=3)
+        links = (np.ones(2 * len(pairs)), (corners[:, 0].ravel(), corners[:, 1].ravel()))
+        fan_count, fans = connected_components(coo_array(links, (self.faces.size,) * 2), directed=False)
+        sums = np.zeros((fan_count, 3))
+        np.add.at(sums, fans, (shape.face_normals[:, None] * shape.face_angles[..., None]).reshape(-1, 3))
+        normals: Floats = trimesh.unitize(sums)[fans].reshape(-1, 3, 3).astype(np.float32)
+        return normals
+
+
+def load_meshes(
+    path: PathLike | Iterable[PathLike], up: str | None = None, front: str | None = None
+) -> list[Mesh]:
+    """Read a mesh file, every mesh in a folder and below it, or several of either.
+
+    `up` and `front` name axes of the files, such as "y" or "-z". OBJ and glTF default to y up and z front;
+    OFF, PLY and STL have no convention, so both must be given. A mesh is named after its file, or after its
+    whole path where file names repeat.
+    """
+    sources = [path] if isinstance(path, str | os.PathLike) else path
+    files = list(dict.fromkeys(file for source in sources for file in find_mesh_files(source)))
+    rotations = [to_object_frame(file, up, front) for file in files]
+    stems = Counter(file.stem for file in files)
+    return [
+        _load_mesh(file, rotation, file.stem if stems[file.stem] == 1 else file.as_posix())
+        for file, rotation in zip(files, rotations, strict=True)
+    ]
+
+
+def find_mesh_files(source: PathLike) -> list[Path]:
+    """The mesh file itself, or those in a folder and below it, sorted."""
+    path = Path(source)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    candidates = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+    files = [file for file in candidates if file.suffix.lower() in MESH_ENDINGS and file.is_file()]
+    if not files:
+        raise InputError(f"{path}: no mesh found; the known endings are {', '.join(MESH_ENDINGS)}")
+    return files
+
+
+def _load_mesh(path: Path, rotation: Floats, name: str) -> Mesh:
+    pieces = read_pieces(path)
+    if not pieces:
+        raise InputError(f"{path}: the mesh has no faces")
+    vertices, faces, uvs, tints, materials = zip(*pieces, strict=True)
+    starts = np.cumsum([0, *map(len, vertices)])
+    mesh = Mesh(
+        str(path),
+        _normalised(np.concatenate(vertices), rotation),
+        np.concatenate([own + start for own, start in zip(faces, starts, strict=False)]),
+        materials,
+        np.repeat(np.arange(len(pieces)), [len(own) for own in faces]),
+        np.concatenate(uvs),
+        np.concatenate(tints),
+    )
+    return replace(mesh, name=name)  # until here, errors name the file
+
+
+def _normalised(vertices: Floats, rotation: Floats) -> Floats:
+    with np.errstate(all="ignore"):  # Mesh refuses what is not finite
+        low, high = vertices.min(axis=0), vertices.max(axis=0)
+        normalised: Floats = (vertices - (low + high) / 2) / ((high - low).max() or 1) @ rotation.T
+    return normalised
