@@ -50,9 +50,8 @@ class Camera:
     def axes(self) -> Floats:
         """Rows: the picture's right, its down and the direction of sight, in the object frame."""
         cos, sin = np.cos(np.radians(self.roll)), np.sin(np.radians(self.roll))
-        return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]) @ camera_axes(
-            self.azimuth, self.elevation
-        )
+        roll: Floats = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        return roll @ camera_axes(self.azimuth, self.elevation)
 
     @property
     def position(self) -> Floats:

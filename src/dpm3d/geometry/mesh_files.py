@@ -44,6 +44,8 @@ def read_pieces(path: Path) -> list[Piece]:
     try:
         if ending in (".obj", ".off"):
             content = _with_absolute_indices(_plain_text(content))
+            if re.search(rb"\nf (.* )?0\b", content):
+                raise ValueError("a face refers to a vertex before the first, which is number 1")
         with np.errstate(all="ignore"):
             scene = trimesh.load_scene(io.BytesIO(content), ending[1:], _Neighbours(path), process=False)
             return _pieces(path, scene)
@@ -88,7 +90,9 @@ def _with_absolute_indices(text: bytes) -> bytes:
 
     def absolute(corner: bytes) -> bytes:
         indices = zip(corner.split(b"/"), seen.values(), strict=False)
-        return b"/".join(b"%d" % (count + 1 + int(own)) if b"-" in own else own for own, count in indices)
+        return b"/".join(
+            b"%d" % max(count + 1 + int(own), 0) if b"-" in own else own for own, count in indices
+        )
 
     lines = []
     for line in text.split(b"\n"):
@@ -108,7 +112,8 @@ class _Neighbours(trimesh.resolvers.FilePathResolver):
 
     def get(self, name: str) -> bytes:
         named = PureWindowsPath(name.strip())  # this flavour takes both kinds of slash
-        candidates = [named.name] if named.anchor else [named.as_posix(), named.name]
+        # The last word is the name where MTL options such as `-s 1 1 1` come first.
+        candidates = [named.as_posix(), named.name, named.as_posix().rpartition(" ")[2]]
         for candidate in (*candidates, *map(unquote, candidates)):
             path = self.mesh_path.parent / candidate
             if not PureWindowsPath(candidate).anchor and path.is_file():

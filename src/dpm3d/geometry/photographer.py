@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dpm3d.arrays import Floats, Pixels
+from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.raster import rasterise
@@ -86,8 +86,8 @@ class Photographer:
         vertices = self.mesh.vertices
         heights = vertices[:, 2:] - vertices[:, 2].min()
         flattened = vertices - heights * (towards_light / towards_light[2])
-        shadow = (rasterise(self.mesh, camera, moved=flattened).faces >= 0).astype(np.float32)
-        return cv2.GaussianBlur(shadow, (0, 0), blur * camera.scale)
+        shadow = rasterise(self.mesh, camera, moved=flattened).faces >= 0
+        return _blurred(shadow, blur * camera.scale)
 
 
 def _survey_materials(mesh: Mesh) -> tuple[Floats, Floats]:
@@ -127,7 +127,7 @@ def _random_surroundings(background: Pixels, rng: Generator) -> Floats:
     sky = rng.uniform(1.5, 5) * np.array([rng.uniform(0.6, 1), 0.9, 1]) * (0.8 + 0.5 * scenery)
     surroundings = np.where(ups > rng.uniform(0.1, 0.8) * skyline, sky, rng.uniform(0.5, 3) * scenery)
     surroundings = np.where(ups < -0.08, rng.uniform(0.1, 0.6) + 0.4 * scenery, surroundings)
-    return cv2.GaussianBlur(surroundings.astype(np.float32), (0, 0), rng.uniform(0.5, 1.5))
+    return _blurred(surroundings, rng.uniform(0.5, 1.5))
 
 
 def _random_crop(picture: Pixels, size: tuple[int, int], rng: Generator) -> Pixels:
@@ -145,7 +145,11 @@ def _with_camera_faults(light: Floats, rng: Generator) -> Pixels:
     """Exposure, haze, colour cast, contrast, blur and sensor noise."""
     exposure = (rng.lognormal(0.1, 0.3) * rng.lognormal(0, 0.05, 3)).astype(np.float32)
     exposed = (light * exposure + rng.uniform(0, 0.012)) ** rng.uniform(0.85, 1.25)
-    blurred = cv2.GaussianBlur(to_picture(exposed), (0, 0), rng.uniform(0.3, 0.9))
+    blurred = _blurred(to_picture(exposed), rng.uniform(0.3, 0.9))
     noise = rng.uniform(0.5, 3.5) * rng.standard_normal((*blurred.shape[:2], 1), np.float32)
     picture: Pixels = np.clip(blurred + noise + 0.5, 0, 255).astype(np.uint8)
     return picture
+
+
+def _blurred(picture: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigma)

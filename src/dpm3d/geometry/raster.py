@@ -76,9 +76,9 @@ def rasterise(
     )
     drawn = np.flatnonzero(np.broadcast_to(materials, len(mesh.materials))[mesh.face_materials])
     with np.errstate(divide="ignore", invalid="ignore"):  # the kernel skips what is not in front
-        corners = camera.project(vertices), camera.depths(vertices)
+        pixels, depths = camera.project(vertices), camera.depths(vertices)
     buffers = raster.depths, raster.faces, raster.weights
-    _draw_faces(*corners, mesh.faces, drawn, mesh.face_materials, mesh.uvs, mesh.atlas, *buffers)
+    _draw_faces(pixels, depths, mesh.faces, drawn, mesh.face_materials, mesh.uvs, mesh.atlas, *buffers)
     return raster
 
 

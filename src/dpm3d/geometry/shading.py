@@ -80,4 +80,5 @@ def _look_up(surroundings: Floats, directions: Floats) -> Floats:
     height, width, _ = surroundings.shape
     rows = np.clip((1 - directions[2]) * (height / 2), 0, height - 1).astype(np.int32)
     columns = ((np.arctan2(directions[1], directions[0]) + np.pi) * (width / (2 * np.pi))).astype(np.int32)
-    return surroundings.reshape(-1, 3).T.take(rows * width + columns % width, axis=1)
+    seen: Floats = surroundings.reshape(-1, 3).T.take(rows * width + columns % width, axis=1)
+    return seen

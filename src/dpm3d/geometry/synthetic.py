@@ -59,7 +59,7 @@ def render_dataset(
     elevation: tuple[float, float] = DEFAULT_ELEVATION,
     style: Style = "photo",
     backgrounds: Sequence[PathLike] | None = None,
-    object_size: tuple[int, int] = DEFAULT_OBJECT_SIZE,
+    object_size: tuple[float, float] = DEFAULT_OBJECT_SIZE,
     seed: int = 0,
     workers: Workers = Workers(),  # noqa: B008 (it is immutable)
 ) -> Renderings:
@@ -139,10 +139,10 @@ def _check_settings(
     azimuths: int | Sequence[float] | Floats,
     elevation: tuple[float, float],
     style: Style,
-    object_size: tuple[int, int],
+    object_size: tuple[float, float],
     seed: int,
 ) -> None:
-    count = mesh_count * (azimuths if isinstance(azimuths, int) else len(azimuths))
+    count = mesh_count * (azimuths if isinstance(azimuths, int | np.integer) else len(azimuths))
     if not 0 < count <= _MAX_PICTURES:
         raise InputError(f"meshes and azimuths must make 1 to {_MAX_PICTURES:,} pictures, not {count:,}")
     for name, (low, high), (least, most) in (
@@ -158,15 +158,16 @@ def _check_settings(
 
 
 def _azimuths(asked: int | Sequence[float] | Floats, rng: Generator) -> list[float]:
-    chosen = (np.arange(asked) + rng.random(asked)) * 360 / asked if isinstance(asked, int) else asked
-    return [float(azimuth) for azimuth in viewpoints.wrap(chosen)]
+    if isinstance(asked, int | np.integer):
+        asked = (np.arange(asked) + rng.random(asked)) * 360 / asked
+    return [float(azimuth) for azimuth in viewpoints.wrap(asked)]
 
 
 def _random_camera(
     mesh: Mesh,
     azimuth: float,
     elevation: tuple[float, float],
-    object_size: tuple[int, int],
+    object_size: tuple[float, float],
     style: Style,
     rng: Generator,
 ) -> Camera:
