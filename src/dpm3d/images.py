@@ -68,6 +68,12 @@ def is_image_name(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_ENDINGS and not path.name.startswith(".")
 
 
+def without_ending(name: str) -> str:
+    """A picture's name without `.jpg` or its like. Other dots belong to the name, as in `frame.12`."""
+    stem, dot, ending = name.rpartition(".")
+    return stem if stem and f"{dot}{ending}".lower() in IMAGE_ENDINGS else name
+
+
 def find_images(folder: PathLike) -> list[Path]:
     """The pictures in a folder and below it, sorted."""
     if not Path(folder).is_dir():

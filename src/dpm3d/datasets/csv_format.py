@@ -1,0 +1,129 @@
+"""The plain format: one CSV for labels and results alike."""
+
+import csv
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.reading import blaming, files_ending, opening
+from dpm3d.datasets.rows import (
+    ATTRIBUTES,
+    Row,
+    gather,
+    is_unknown,
+    number_text,
+    parse_attributes,
+    parse_number,
+    stated_attributes,
+)
+from dpm3d.datasets.splits import is_standard
+from dpm3d.datasets.spreadsheet import Table, as_text_cell
+from dpm3d.datasets.writing import name_from, used_attributes
+from dpm3d.files import PathLike, replacing
+
+DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation")
+_CORNERS = ("x1", "y1", "x2", "y2")
+_REQUIRED = ("image", "label", *_CORNERS)
+_NUMERIC = (*_CORNERS, *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric))
+
+
+def recognises(path: Path) -> bool:
+    return bool(_split_files(path)) if path.is_dir() else path.suffix.lower() in (".csv", ".tsv")
+
+
+def splits(path: Path) -> list[str]:
+    if path.is_dir():
+        return list(_split_files(path))
+    if not opening(path) or "split" not in (table := _table(path)):
+        return []
+    return sorted({cells["split"].casefold() for _, cells in table.rows()} - {""})
+
+
+def read(path: Path, split: str | None) -> list[Picture]:
+    if not path.is_dir():
+        return _read_file(path, split)
+    files = _split_files(path)
+    chosen = [files[split]] if split else files.values()
+    return list({picture.name: picture for file in chosen for picture in _read_file(file, None)}.values())
+
+
+def write(dataset: Dataset, path: Path) -> list[str]:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        writer = CsvWriter(stream, path.parent, used_attributes(dataset), digits=None)
+        writer.write_header()
+        for picture in dataset:
+            writer.write(picture)
+    return []
+
+
+class CsvWriter:
+    """Writes a picture at a time to a text stream. Paths start at `folder`, where the CSV lies.
+
+    Numbers keep `digits` significant digits, or all of them for None.
+    """
+
+    def __init__(
+        self,
+        stream: TextIO,
+        folder: PathLike = ".",
+        attributes: Sequence[str] = DETECTION_ATTRIBUTES,
+        digits: int | None = 6,
+    ) -> None:
+        self._rows = csv.DictWriter(
+            stream, [*_REQUIRED, *attributes], extrasaction="ignore", lineterminator="\n"
+        )
+        self._folder = Path(folder).resolve()
+        self._digits = digits
+
+    def write_header(self) -> None:
+        self._rows.writeheader()
+
+    def write(self, picture: Picture) -> None:
+        """Write the picture's objects, or a row with only its name if it has none."""
+        objects, image = picture.objects, {"image": name_from(self._folder, picture)}
+        rows = [
+            {**image, "label": label, **dict(zip(_CORNERS, box, strict=True)), **stated}
+            for label, box, stated in zip(
+                objects.labels, objects.boxes, stated_attributes(objects), strict=True
+            )
+        ]
+        self._rows.writerows({name: self._cell(row[name]) for name in row} for row in rows or [image])
+
+    def _cell(self, value: str | float) -> str:
+        if isinstance(value, str):
+            return as_text_cell(value)
+        return f"{value:.{self._digits}g}" if self._digits else number_text(value)
+
+
+def _split_files(folder: Path) -> dict[str, Path]:
+    """Only `train.csv` and its like make a folder a data set; results saved among photos do not."""
+    return {file.stem.casefold(): file for file in files_ending(folder, ".csv") if is_standard(file.stem)}
+
+
+def _table(path: Path) -> Table:
+    return Table(path, _REQUIRED, [*ATTRIBUTES, "split"])
+
+
+def _read_file(path: Path, split: str | None) -> list[Picture]:
+    if not opening(path):
+        return []
+    rows_of: dict[str, list[Row]] = {}
+    for line, cells in _table(path).rows(_NUMERIC):
+        if split and cells["split"].casefold() != split:
+            continue
+        with blaming(path, f"line {line}"):
+            if not cells["image"]:
+                raise ValueError("the image is missing")
+            rows = rows_of.setdefault(posixpath.normpath(cells["image"].replace("\\", "/")), [])
+            if not all(is_unknown(cells[name]) for name in _REQUIRED[1:]):
+                rows.append(_parse_object(cells))
+    return [Picture(name, path.parent / name, gather(rows)) for name, rows in rows_of.items()]
+
+
+def _parse_object(cells: dict[str, str]) -> Row:
+    if not cells["label"]:
+        raise ValueError("the label is missing")
+    box = [parse_number(cells[name], name) for name in _CORNERS]
+    return {"boxes": box, "labels": cells["label"], **parse_attributes(cells)}

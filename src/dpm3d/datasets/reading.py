@@ -1,0 +1,102 @@
+"""Opening annotation files, so that every fault becomes one line that says where it lies."""
+
+import csv
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from dpm3d.errors import InputError
+from dpm3d.files import check_size
+from dpm3d.images import is_image_name
+from dpm3d.limits import MAX_ANNOTATION_BYTES
+
+T = TypeVar("T")
+
+_MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
+
+
+@contextmanager
+def blaming(path: Path, place: str = "") -> Iterator[None]:
+    """Turn whatever malformed content raises into an InputError that names the file and the place in it."""
+    where = f"{path}, {place}" if place else str(path)
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{where}: {error} is missing") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{where}: not UTF-8 text; save it again as UTF-8") from error
+    except DefusedXmlException as error:
+        raise InputError(f"{where}: XML entities are refused, as they can expand without limit") from error
+    except (*_MALFORMED, ParseError, csv.Error) as error:
+        raise InputError(f"{where}: {' '.join(str(error).split())}") from error
+
+
+def check_annotation_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    check_size(path, MAX_ANNOTATION_BYTES, "an annotation file")
+
+
+def read_text(path: Path) -> str:
+    check_annotation_file(path)
+    with blaming(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+def read_xml(path: Path) -> Element:
+    check_annotation_file(path)
+    with blaming(path):
+        return ElementTree.fromstring(path.read_bytes())
+
+
+def parse_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
+    """Parse each line that is not blank."""
+    parsed = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            with blaming(path, f"line {number}"):
+                parsed.append(parse(line.strip()))
+    return parsed
+
+
+def opening(path: Path) -> str:
+    """The start of any file as text, to recognise its format by."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(4096).strip()
+
+
+def files_ending(path: Path, ending: str) -> list[Path]:
+    """The visible files with this ending in a folder, sorted; or the path itself if it is such a file."""
+    candidates = path.iterdir() if path.is_dir() else [path]
+    named = (file for file in candidates if file.suffix.lower() == ending and not file.name.startswith("."))
+    return sorted(file for file in named if file.is_file())
+
+
+def pictures_by_stem(folder: Path) -> dict[str, Path]:
+    """The pictures in a folder, for labels that do not say which ending theirs has."""
+    return {path.stem: path for path in sorted(folder.glob("*")) if is_image_name(path)}
+
+
+def split_lists(folder: Path) -> dict[str, Path]:
+    """The files that list the ids of each split. VOC's lists per class, such as `car_val`, are left out."""
+    lists = {file.stem: file for file in files_ending(folder, ".txt")}
+    return {name: file for name, file in lists.items() if name.partition("_")[2] not in lists}
+
+
+def read_ids(split_list: Path) -> list[str]:
+    return list(dict.fromkeys(parse_lines(split_list, str)))
+
+
+def locate_pictures(label_file: Path, names: list[str], subset: str) -> Path:
+    """The folder that these picture names start at: the label file's own, or where exports put pictures."""
+    here, above = label_file.parent, label_file.resolve().parent.parent
+    usual = [here, here / "images" / subset, here / "images"]
+    usual += [above / "images" / subset, above / "images", above / subset]
+    return next((folder for name in names[:20] for folder in usual if os.path.isfile(folder / name)), here)  # noqa: PTH113 (Path.is_file raises on an overlong name)

@@ -1,0 +1,153 @@
+"""One object as a row of named values: parsed from text, gathered into columns, and written as text."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from dpm3d import viewpoints
+from dpm3d.objects import Objects
+
+Row: TypeAlias = dict[str, Any]
+"""Values by the name of their column in `Objects`. What is not known is left out."""
+
+VIEW_NAMES = {
+    "front": 0,
+    "frontal": 0,
+    "front_left": 45,
+    "left": 90,
+    "rear_left": 135,
+    "back_left": 135,
+    "rear": 180,
+    "back": 180,
+    "rear_right": 225,
+    "back_right": 225,
+    "right": 270,
+    "front_right": 315,
+}
+_UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown"}
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_DEFAULTS = {spec.name: spec.metadata["missing"] for spec in fields(Objects) if spec.metadata}
+_LARGEST = 1e15
+"""Far above any coordinate or score, and small enough that areas cannot overflow."""
+
+
+def keyword(text: str) -> str:
+    """One spelling for `Front-Left`, `front left` and `front_left`."""
+    return "_".join(text.casefold().replace("-", " ").split())
+
+
+def is_unknown(text: str) -> bool:
+    return text.strip().casefold() in _UNKNOWN
+
+
+def parse_number(value: object, name: str = "a value") -> float:
+    text = str(value).strip()
+    try:
+        number = float(text.replace("−", "-"))
+    except ValueError:
+        number = math.nan
+    if not abs(number) < _LARGEST:
+        raise ValueError(f"{name} must be a number, not {text[:40]!r}")
+    return number
+
+
+def parse_box(values: Iterable[object]) -> list[float]:
+    box = [parse_number(value, "a box coordinate") for value in values]
+    if len(box) != 4:
+        raise ValueError(f"a box must have 4 numbers, not {len(box)}")
+    return box
+
+
+def parse_corner_and_size(values: Iterable[object]) -> list[float]:
+    x, y, width, height = parse_box(values)
+    return [x, y, x + width, y + height]
+
+
+def parse_size(width: object, height: object) -> tuple[int, int] | None:
+    """Labelling tools write 0, or nothing, where they did not know a picture's size."""
+    size = int(parse_number(width or 0, "the width")), int(parse_number(height or 0, "the height"))
+    return size if min(size) > 0 else None
+
+
+def _parse_flag(text: str, name: str) -> bool:
+    flag = _FLAGS.get(text.casefold().removesuffix(".0"))
+    if flag is None:
+        raise ValueError(f"{name} must be 1 or 0, true or false, yes or no, not {text[:40]!r}")
+    return flag
+
+
+def _parse_angle(text: str, name: str) -> float:
+    return parse_number(text.removesuffix("°"), name)
+
+
+class Attribute(NamedTuple):
+    column: str
+    parse: Callable[[str, str], object]
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.parse in (parse_number, _parse_angle)
+
+
+ATTRIBUTES = {
+    "score": Attribute("scores", parse_number),
+    "azimuth": Attribute("azimuths", _parse_angle),
+    "azimuth_tolerance": Attribute("azimuth_tolerances", _parse_angle),
+    "azimuth_confidence": Attribute("azimuth_confidences", parse_number),
+    "elevation": Attribute("elevations", _parse_angle),
+    "difficult": Attribute("difficult", _parse_flag),
+    "iscrowd": Attribute("crowd", _parse_flag),
+    "truncated_share": Attribute("truncations", parse_number),
+    "occlusion_level": Attribute("occlusions", parse_number),
+    "instance": Attribute("instances", lambda text, _: text),
+}
+"""What an object may carry beside its box and label, by the name that CSV, COCO and CVAT files give it."""
+
+
+def parse_attributes(named: Mapping[str, object]) -> Row:
+    """Parse those of the values that are `ATTRIBUTES`. An azimuth may be the name of a view."""
+    row: Row = {}
+    for key, value in named.items():
+        name = keyword(key)
+        if name not in ATTRIBUTES or is_unknown(text := str(value)):
+            continue
+        if name == "azimuth" and (view := coarse_view(text)):
+            row = view | row
+        else:
+            row[ATTRIBUTES[name].column] = ATTRIBUTES[name].parse(text, name)
+    if row.get("azimuth_tolerances", 0) < 0:
+        raise ValueError("azimuth_tolerance must not be negative")
+    return row
+
+
+def coarse_view(name: str) -> Row:
+    """The azimuth that a name such as `Left` stands for; nothing for any other text."""
+    azimuth = VIEW_NAMES.get(keyword(name))
+    return {} if azimuth is None else {"azimuths": azimuth, "azimuth_tolerances": viewpoints.COARSE_TOLERANCE}
+
+
+def gather(rows: Sequence[Row]) -> Objects:
+    given = set().union(*rows)
+    columns: Row = {name: [row.get(name, _DEFAULTS.get(name)) for row in rows] for name in given}
+    if "azimuths" in columns:
+        columns["azimuths"] = viewpoints.wrap(columns["azimuths"])
+    return Objects(**columns)
+
+
+def stated_attributes(objects: Objects) -> list[dict[str, Any]]:
+    """For each object, the `ATTRIBUTES` that differ from their defaults."""
+    stated: list[dict[str, Any]] = [{} for _ in range(len(objects))]
+    for name, attribute in ATTRIBUTES.items():
+        values, default = getattr(objects, attribute.column), _DEFAULTS[attribute.column]
+        known = ~np.isnan(values) if attribute.is_numeric else True
+        for row in np.flatnonzero(known & (values != default)):
+            stated[row][name] = values.item(row)
+    return stated
+
+
+def number_text(number: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(number)).removesuffix(".0")

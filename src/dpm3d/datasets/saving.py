@@ -1,0 +1,41 @@
+"""Choosing the format to write, and saving a data set in it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dpm3d.datasets import coco, csv_format, kitti, voc_results
+from dpm3d.datasets.dataset import Dataset
+from dpm3d.datasets.writing import check_folder
+from dpm3d.errors import InputError
+from dpm3d.files import PathLike, check_output
+
+_FILE_WRITERS = {"csv": csv_format.write, "coco": coco.write}
+_FOLDER_WRITERS = {"kitti": kitti.write, "voc-results": voc_results.write}
+_WRITERS = _FILE_WRITERS | _FOLDER_WRITERS
+_BY_ENDING = {".csv": "csv", ".json": "coco", "": "kitti"}
+
+
+def save_dataset(dataset: Dataset, path: PathLike, format: str | None = None) -> list[str]:
+    """Write the data set, completely or not at all, and return what the format could not hold.
+
+    Without a `format`, `.csv` is CSV, `.json` is COCO and a path without an ending is a KITTI folder.
+    """
+    chosen = check_target(path, format, source=dataset.source)
+    for picture in dataset:
+        if not np.isfinite(picture.objects.boxes).all():
+            raise InputError(f"{picture.name}: a box is not finite, so it cannot be saved")
+    return _WRITERS[chosen](dataset, Path(path))
+
+
+def check_target(path: PathLike, format: str | None = None, source: PathLike = "") -> str:
+    """Refuse a path that `save_dataset` would, before the work that fills it. Returns the format."""
+    chosen = format or _BY_ENDING.get(Path(path).suffix.lower())
+    if chosen in _FILE_WRITERS:
+        check_output(path, [source] if source else [])
+    elif chosen in _FOLDER_WRITERS:
+        check_folder(Path(path))
+    else:
+        formats = ", ".join(_WRITERS)
+        raise InputError(f"{path}: end the name with .csv or .json, or choose a format from {formats}")
+    return chosen

@@ -1,0 +1,71 @@
+"""What the writers share: naming pictures, finding what would be lost, and writing a whole folder."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.rows import ATTRIBUTES, stated_attributes
+from dpm3d.errors import InputError
+from dpm3d.images import without_ending
+
+
+def name_from(folder: Path, picture: Picture) -> str:
+    """The path that leads from a resolved folder to the picture, or its name where it has no path."""
+    if picture.path is None:
+        return picture.name
+    return Path(os.path.relpath(picture.path.parent.resolve() / picture.path.name, folder)).as_posix()
+
+
+def used_attributes(dataset: Dataset) -> list[str]:
+    used = {name for picture in dataset for stated in stated_attributes(picture.objects) for name in stated}
+    return [name for name in ATTRIBUTES if name in used]
+
+
+def lost_attributes(dataset: Dataset, held: Collection[str]) -> list[str]:
+    return [name for name in used_attributes(dataset) if name not in held]
+
+
+def as_word(text: str) -> str:
+    """The text as one field of a line, and as a safe part of a file name."""
+    return re.sub(r'[\s\x00-\x1f/\\:*?"<>|]', "_", text) or "_"
+
+
+def respelt_labels(dataset: Dataset) -> list[str]:
+    changed = [label for label in dataset.labels if as_word(label) != label]
+    return [f"the label {label!r} (written as {as_word(label)})" for label in changed]
+
+
+def picture_ids(dataset: Dataset) -> list[str]:
+    """Each picture's name without folder and ending, for formats that know pictures by nothing else."""
+    ids = [without_ending(PurePosixPath(picture.name).name) for picture in dataset]
+    for name, count in Counter(ids).items():
+        if count > 1:
+            raise InputError(
+                f"{count} pictures are called '{name}', and this format cannot keep them apart; "
+                "write .csv or .json"
+            )
+    return ids
+
+
+def check_folder(folder: Path) -> None:
+    """Old files beside the new would be read as part of them, and might be someone's labels."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists; name a new or empty folder")
+
+
+def write_folder(folder: Path, lines_of: Mapping[str, list[str]]) -> None:
+    """Write text files by name into a folder that appears only once it is complete."""
+    target = folder.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        complete = Path(scratch, target.name)
+        complete.mkdir()
+        for name, lines in lines_of.items():
+            (complete / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        if target.exists():
+            target.rmdir()
+        complete.rename(target)

@@ -1,0 +1,35 @@
+"""Telling a wrong angle convention from a poor detector."""
+
+import numpy as np
+
+from dpm3d import viewpoints
+from dpm3d.arrays import Floats
+
+_MIN_PAIRS = 8
+_MAX_PAIRS = 2000
+_OUTLIER = 45.0
+"""Errors are capped here, so that a few front-rear mix-ups do not hide the pattern of the rest."""
+
+
+def convention_fault(true: Floats, named: Floats, symmetry: int = 1) -> str | None:
+    """Describe the constant offset or mirrored sign that would explain most of the error, if one does."""
+    known = np.flatnonzero(np.isfinite(true) & np.isfinite(named))
+    known = known[:: 1 + len(known) // _MAX_PAIRS]
+    true, named = true[known], named[known]
+    if len(known) < _MIN_PAIRS or np.ptp(named) == 0:
+        return None
+    offsets = np.arange(-180 / symmetry, 180 / symmetry) + 1
+    shifted = _capped_error(named, true + offsets[:, None], symmetry)
+    mirrored = _capped_error(named, offsets[:, None] - true, symmetry)
+    error = float(_capped_error(named, true, symmetry))
+    best = min(shifted.min(), mirrored.min())
+    if best > 0.6 * error or error - best < 5:
+        return None
+    if shifted.min() <= mirrored.min():
+        return f"have a constant offset of about {offsets[shifted.argmin()]:+.0f}° from the truth"
+    return f"be mirrored: about {offsets[mirrored.argmin()]:.0f}° minus the truth"
+
+
+def _capped_error(named: Floats, expected: Floats, symmetry: int) -> Floats:
+    error: Floats = np.minimum(viewpoints.distance(named, expected, symmetry), _OUTLIER).mean(axis=-1)
+    return error

@@ -1,0 +1,104 @@
+"""The results of all labels together, as a mapping, as text and as JSON."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dpm3d.datasets import Dataset
+from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
+from dpm3d.tables import printable, text_table
+
+_MAX_PRINTED_BINS = 16
+_MAX_PRINTED_MATRICES = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Mapping[str, LabelResult]):
+    """Each label's result, by its name in any case: `evaluation["car"].ap`. Printing it gives a table."""
+
+    results: tuple[LabelResult, ...]
+    truth: Dataset
+    notes: tuple[str, ...] = ()
+    """What casts doubt on the figures, a sentence each."""
+
+    def __getitem__(self, label: str) -> LabelResult:
+        for result in self.results:
+            if result.label.casefold() == label.casefold():
+                return result
+        raise KeyError(label)
+
+    def __iter__(self) -> Iterator[str]:
+        return (result.label for result in self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __repr__(self) -> str:
+        return self.table()
+
+    @property
+    def protocol(self) -> str:
+        return self.results[0].protocol.name
+
+    @property
+    def heading(self) -> str:
+        """One line on how the figures were made."""
+        first = self.results[0]
+        split = f" of split {self.truth.split}" if self.truth.split else ""
+        symmetry = f", symmetry {first.matches.symmetry}" if first.matches.symmetry > 1 else ""
+        return (
+            f"Protocol {self.protocol} ({first.protocol.description}), "
+            f"{len(self.truth):,} pictures{split}, {len(first.bin_counts)} view bins{symmetry}"
+        )
+
+    @property
+    def attempted(self) -> list[LabelResult]:
+        """The labels that have detections, or all if none has."""
+        return [result for result in self.results if len(result.matches.found)] or list(self.results)
+
+    @property
+    def unattempted(self) -> list[str]:
+        attempted = set(self.attempted)
+        return [result.label for result in self.results if result not in attempted]
+
+    def to_json(self) -> str:
+        return json.dumps({result.label: result.as_dict() for result in self.results})
+
+    def table(self) -> str:
+        shown = self.attempted
+        blocks = [self.heading, text_table(self.headline_rows())]
+        if self.unattempted:
+            blocks.append(printable(f"No detections, so AP 0: {', '.join(self.unattempted)}"))
+        blocks += [text_table(level_rows(result)) for result in shown if result.levels]
+        if len(shown) <= _MAX_PRINTED_MATRICES and len(shown[0].bin_counts) <= _MAX_PRINTED_BINS:
+            blocks += [text_table(_confusion_rows(result)) for result in shown if result.confusion.any()]
+        return "\n\n".join(blocks)
+
+    def headline_rows(self) -> list[list[str]]:
+        """A row of titles, then a row for each attempted label."""
+        other_rule = {"voc07": {"ap_voc12": "AP area"}, "kitti": {}}.get(
+            self.protocol, {"ap_voc07": "AP 11pt"}
+        )
+        columns = {"ap": HEADLINES["ap"], **other_rule, **HEADLINES}
+        rows = [["label", "objects", "overlap", *columns.values()]]
+        for result in self.attempted:
+            figures = [figure_text(getattr(result, name)) for name in columns]
+            rows.append([result.label, str(result.objects), f"{result.overlap:g}", *figures])
+        return rows
+
+
+def level_rows(result: LabelResult) -> list[list[str]]:
+    """A row of titles, then a row for each of KITTI's levels."""
+    rows = [[result.label, "objects", "AP 11", "AOS 11", "AP 40", "AOS 40"]]
+    for name, level in result.levels.items():
+        rows.append([name, str(level.matches.demanded.sum()), *map(figure_text, level.figures().values())])
+    return rows
+
+
+def _confusion_rows(result: LabelResult) -> list[list[object]]:
+    names = [f"{centre:.4g}°" for centre in result.views.centres]
+    rows = zip(names, result.confusion, result.bin_counts, strict=True)
+    return [
+        [f"{result.label}: true \\ named", *names, "all"],
+        *([name, *row, count] for name, row, count in rows),
+    ]
