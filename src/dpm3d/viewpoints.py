@@ -8,6 +8,18 @@ from dpm3d.arrays import Floats, Ints
 COARSE_TOLERANCE = 45.0
 """How far the true azimuth may lie from a coarse label such as VOC's `Left`."""
 
+SIDES = {
+    0: "front",
+    45: "front-left",
+    90: "left",
+    135: "rear-left",
+    180: "rear",
+    225: "rear-right",
+    270: "right",
+    315: "front-right",
+}
+"""The side of the object that the camera sees at each of 8 azimuths."""
+
 
 def wrap(azimuths: ArrayLike) -> Floats:
     """The same directions in [0, 360)."""

@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from dpm3d.cli import convert, evaluate
+from dpm3d.cli import check, convert, evaluate
 from dpm3d.cli.render import render
 from dpm3d.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(render)
 app.command("eval")(evaluate.evaluate)
+app.command()(check.check)
 app.command()(convert.convert)
 
 

@@ -19,6 +19,9 @@ def evaluate(
     ] = None,
     label: Annotated[str | None, Option(help="Score only this label.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    report: Annotated[
+        Path | None, Option(help="Also write an HTML page with curves and the worst mistakes.")
+    ] = None,
     protocol: Annotated[
         str | None,
         Option(
@@ -46,9 +49,12 @@ def evaluate(
     dpm3d eval kitti results/ --label car --json
     """
     from dpm3d import datasets, metrics
+    from dpm3d.files import check_output
     from dpm3d.metrics.evaluation import check_settings
 
     check_settings(protocol, bins, symmetry, overlap)
+    if report:
+        check_output(report, [truth, detections])
     labelled = datasets.load_dataset(truth, split or datasets.default_split(truth, "test"))
     if label is not None:
         labelled.require_label(label)
@@ -57,6 +63,10 @@ def evaluate(
         labelled, found, protocol=protocol, label=label, bins=bins, symmetry=symmetry, overlap=overlap
     )
     print(evaluation.to_json() if as_json else evaluation.table())
+    if report:
+        from dpm3d.report.html import write_report
+
+        write_report(evaluation, report)
 
 
 def _load_detections(detections: str, truth: "Dataset") -> "Dataset":

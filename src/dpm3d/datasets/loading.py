@@ -4,7 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dpm3d.datasets import coco, csv_format, kitti, voc, voc2006, voc_results
+from dpm3d.datasets import (
+    coco,
+    csv_format,
+    cvat,
+    epfl,
+    kitti,
+    object_classes,
+    pascal3d,
+    voc,
+    voc2006,
+    voc_results,
+    yolo,
+)
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.splits import Purpose, standard_split
 from dpm3d.errors import InputError
@@ -23,10 +35,15 @@ class _Reader:
 _READERS = (
     _Reader("csv", csv_format.recognises, csv_format.read, csv_format.splits),
     _Reader("coco", coco.recognises, coco.read, coco.splits),
+    _Reader("cvat", cvat.recognises, cvat.read, cvat.splits),
+    _Reader("pascal3d", pascal3d.recognises, pascal3d.read, pascal3d.splits),
+    _Reader("epfl", epfl.recognises, epfl.read, lambda _: ["train", "test"]),
     _Reader("voc", voc.recognises, voc.read, voc.splits),
     _Reader("voc2006", voc2006.recognises, voc2006.read, voc.splits),
     _Reader("voc-results", voc_results.recognises, voc_results.read),
     _Reader("kitti", kitti.recognises, kitti.read, kitti.splits),
+    _Reader("yolo", yolo.recognises, yolo.read, yolo.splits),
+    _Reader("3d-object-classes", object_classes.recognises, object_classes.read, lambda _: ["train", "test"]),
 )
 
 

@@ -13,20 +13,7 @@ from dpm3d.objects import Objects
 Row: TypeAlias = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""
 
-VIEW_NAMES = {
-    "front": 0,
-    "frontal": 0,
-    "front_left": 45,
-    "left": 90,
-    "rear_left": 135,
-    "back_left": 135,
-    "rear": 180,
-    "back": 180,
-    "rear_right": 225,
-    "back_right": 225,
-    "right": 270,
-    "front_right": 315,
-}
+_SIDE_AZIMUTHS = {name.replace("-", "_"): azimuth for azimuth, name in viewpoints.SIDES.items()}
 _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown"}
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _DEFAULTS = {spec.name: spec.metadata["missing"] for spec in fields(Objects) if spec.metadata}
@@ -125,7 +112,7 @@ def parse_attributes(named: Mapping[str, object]) -> Row:
 
 def coarse_view(name: str) -> Row:
     """The azimuth that a name such as `Left` stands for; nothing for any other text."""
-    azimuth = VIEW_NAMES.get(keyword(name))
+    azimuth = _SIDE_AZIMUTHS.get(keyword(name).replace("frontal", "front").replace("back", "rear"))
     return {} if azimuth is None else {"azimuths": azimuth, "azimuth_tolerances": viewpoints.COARSE_TOLERANCE}
 
 

@@ -9,13 +9,14 @@ from dpm3d.arrays import Ints
 from dpm3d.datasets import Dataset, default_split, load_dataset, load_results
 from dpm3d.datasets.kitti import DONT_CARE
 from dpm3d.datasets.pairing import pair_pictures
+from dpm3d.datasets.pool import Pool
 from dpm3d.errors import InputError
 from dpm3d.files import PathLike
 from dpm3d.limits import MAX_VIEWS
 from dpm3d.metrics.kitti_levels import NEIGHBOURS, score_levels
 from dpm3d.metrics.matches import match_as_voc
 from dpm3d.metrics.notes import notes_on_inputs, notes_on_result
-from dpm3d.metrics.pool import Pool, lie_in
+from dpm3d.metrics.pairs import lie_in
 from dpm3d.metrics.protocols import Protocol, named_protocol, usual_protocol
 from dpm3d.metrics.results import LabelResult
 from dpm3d.metrics.summary import Evaluation
@@ -64,7 +65,7 @@ def evaluate(
     notes += [note for result in results for note in notes_on_result(result)]
     for note in notes:
         log.warning("%s", note)
-    return Evaluation(results, truth, tuple(notes))
+    return Evaluation(results, truth, detections.source, tuple(notes))
 
 
 def check_settings(protocol: str | None, bins: int, symmetry: int, overlap: float | None) -> None:

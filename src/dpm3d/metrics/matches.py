@@ -6,7 +6,8 @@ import numpy as np
 
 from dpm3d import viewpoints
 from dpm3d.arrays import Array, Floats, Ints, Mask
-from dpm3d.metrics.pool import Pool, touching_pairs
+from dpm3d.datasets.pool import Pool
+from dpm3d.metrics.pairs import touching_pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ class Evaluation(Mapping[str, LabelResult]):
 
     results: tuple[LabelResult, ...]
     truth: Dataset
+    results_source: str = ""
+    """The path that the detections were read from."""
     notes: tuple[str, ...] = ()
     """What casts doubt on the figures, a sentence each."""
 

@@ -1,13 +1,12 @@
-"""The objects of many pictures as one table, and the pairs of them that overlap."""
+"""The objects of many pictures as one table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
-from dpm3d import boxes
-from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.arrays import Ints, Mask
 from dpm3d.objects import Objects
 
 Key = TypeVar("Key", str, int)
@@ -17,7 +16,7 @@ Key = TypeVar("Key", str, int)
 class Pool:
     objects: Objects
     pictures: Ints
-    """Each object's picture, as an index into the truth's pictures."""
+    """Each object's picture, as an index into the data set's pictures."""
     rows: Ints
     """Each object's row among the objects that it came with."""
 
@@ -42,36 +41,6 @@ class Pool:
 
     def by_picture(self) -> dict[int, Ints]:
         return _members(self.pictures.tolist())
-
-
-class Pairs(NamedTuple):
-    """Detections and truths of one picture that touch, as indices into their pools."""
-
-    found: Ints
-    truth: Ints
-    overlaps: Floats
-
-    def take(self, chosen: Mask | Ints) -> "Pairs":
-        return Pairs(self.found[chosen], self.truth[chosen], self.overlaps[chosen])
-
-
-def touching_pairs(
-    found: Pool, truth: Pool, measure: Callable[[Floats, Floats], Floats] = boxes.overlaps
-) -> Pairs:
-    pieces = [Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))]
-    truths_of = truth.by_picture()
-    for picture, detections in found.by_picture().items():
-        if (truths := truths_of.get(picture)) is not None:
-            overlaps = measure(found.objects.boxes[detections], truth.objects.boxes[truths])
-            rows, columns = np.nonzero(overlaps > 0)
-            pieces.append(Pairs(detections[rows], truths[columns], overlaps[rows, columns]))
-    return Pairs(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
-def lie_in(found: Pool, regions: Pool, overlap: float) -> Mask:
-    """Which detections have more than `overlap` of their own area inside one of the regions."""
-    pairs = touching_pairs(found, regions, boxes.coverage)
-    return np.isin(np.arange(len(found)), pairs.found[pairs.overlaps > overlap])
 
 
 def _members(keys: list[Key]) -> dict[Key, Ints]:

@@ -1,0 +1,155 @@
+"""What a data set holds and what is wrong with it, as `dpm3d check` prints it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dpm3d import boxes, viewpoints
+from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.usable import skip_reasons
+from dpm3d.errors import InputError
+from dpm3d.images import read_image
+from dpm3d.tables import printable, text_table
+from dpm3d.workers import Workers
+
+_MAX_LISTED = 10
+_BAR_WIDTH = 40
+
+
+class _Inspection(NamedTuple):
+    size: tuple[int, int] | None
+    """Of the pixels, or None if there are none to read."""
+    fault: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    dataset: Dataset
+    pool: Pool
+    reasons: Array
+    """For each member of the pool, why training would skip it, or ""."""
+    readable: Mask
+    """For each picture, whether its pixels could be read."""
+    faults: tuple[str, ...]
+    """A line for each picture that is missing, damaged, or not of the size that its labels state."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, workers: Workers, label: str | None = None) -> Self:
+        """Decodes every picture, since nothing less finds a truncated one."""
+        has_pictures = any(picture.path for picture in dataset)
+        inspections = (
+            list(workers.map(_inspect, dataset)) if has_pictures else [_Inspection(None)] * len(dataset)
+        )
+        reasons = [
+            skip_reasons(picture.objects, inspection.size or picture.size)
+            for picture, inspection in zip(dataset, inspections, strict=True)
+        ]
+        pool = Pool.of(list(enumerate(picture.objects for picture in dataset)))
+        chosen = np.ones(len(pool), bool) if label is None else pool.objects.labelled(label)
+        return cls(
+            dataset,
+            pool[chosen],
+            np.concatenate([np.empty(0, object), *reasons])[chosen],
+            np.array([inspection.size is not None for inspection in inspections], bool),
+            tuple(inspection.fault for inspection in inspections if inspection.fault),
+        )
+
+    @property
+    def usable(self) -> Pool:
+        return self.pool[self.reasons == ""]
+
+    def text(self) -> str:
+        blocks = [self._heading(), self._labels(), self._azimuths(), self._skips(), *self._warnings()]
+        return "\n\n".join(filter(None, blocks))
+
+    def _heading(self) -> str:
+        data = self.dataset
+        split = f", split {data.split}" if data.split else ""
+        empty = sum(not len(picture.objects) for picture in data)
+        return f"{data.source} ({data.format}{split}): {len(data):,} pictures, {empty:,} without objects"
+
+    def _labels(self) -> str:
+        rows: list[list[object]] = [
+            ["label", "objects", "usable", "exact az.", "coarse az.", "width px", "height px"]
+        ]
+        members = self.pool.by_label()
+        for label in self.dataset.labels:
+            if (own := members.get(label.casefold())) is not None:
+                usable = self.pool.objects[own[self.reasons[own] == ""]]
+                tolerances = usable.azimuth_tolerances[np.isfinite(usable.azimuths)]
+                counts = len(own), len(usable), (tolerances == 0).sum(), (tolerances > 0).sum()
+                rows.append([label, *counts, *map(_spread, boxes.sizes(usable.boxes).T)])
+        if len(rows) == 1:
+            return "No labelled objects."
+        return (
+            f"{text_table(rows)}\nAzimuths and sizes (least / median / most) are those of the usable objects."
+        )
+
+    def _azimuths(self) -> str:
+        azimuths = self._known_azimuths()
+        if not len(azimuths):
+            return ""
+        counts = np.bincount(
+            viewpoints.bin_of(azimuths, len(viewpoints.SIDES)), minlength=len(viewpoints.SIDES)
+        )
+        rows = [
+            (f"{angle:3}° {name}", count)
+            for (angle, name), count in zip(viewpoints.SIDES.items(), counts, strict=True)
+        ]
+        title, *lines = text_table([("azimuth", "objects"), *rows]).splitlines()
+        bars = ("#" * length for length in np.ceil(counts * _BAR_WIDTH / counts.max()).astype(int))
+        return "\n".join([title, *(f"{line}  {bar}".rstrip() for line, bar in zip(lines, bars, strict=True))])
+
+    def _skips(self) -> str:
+        rows: list[tuple[object, ...]] = [("training would skip", "objects", "the first is in")]
+        for reason, count in Counter(self.reasons[self.reasons != ""]).most_common():
+            first = self.pool.pictures[np.argmax(self.reasons == reason)]
+            rows.append((reason, count, self.dataset.pictures[first].name))
+        return text_table(rows) if len(rows) > 1 else "Training would skip no object."
+
+    def _warnings(self) -> Iterator[str]:
+        azimuths = self._known_azimuths()
+        if len(np.unique(azimuths)) > 3 and viewpoints.distance(azimuths, 0).max() < 6.3:
+            yield "Every azimuth is within 2π of 0. They must be in degrees, not radians."
+        if len(self.pool) and np.abs(self.pool.objects.boxes).max() <= 1:
+            yield "Every coordinate is at most 1. Boxes must be in pixels, not fractions of the picture."
+        if self.faults:
+            listed = [f"  {printable(fault)}" for fault in self.faults[:_MAX_LISTED]]
+            rest = [f"  and {len(self.faults) - _MAX_LISTED:,} more"] if self.faults[_MAX_LISTED:] else []
+            yield "\n".join([f"Faulty pictures: {len(self.faults):,}", *listed, *rest])
+        elif not self.readable.any():
+            yield "No pictures come with these labels. They can be scored and converted, but not trained on."
+
+    def _known_azimuths(self) -> Floats:
+        azimuths = self.usable.objects.azimuths
+        return azimuths[np.isfinite(azimuths)]
+
+
+def _inspect(picture: Picture) -> _Inspection:
+    if picture.path is None:
+        return _Inspection(None, f"{picture.name}: its picture was not found")
+    try:
+        height, width = read_image(picture.path).shape[:2]
+    except FileNotFoundError:
+        return _Inspection(None, f"{picture.path}: no such file")
+    except InputError as error:
+        return _Inspection(None, str(error))
+    if picture.size is None or picture.size == (width, height):
+        return _Inspection((width, height))
+    cause = "labelled without its EXIF rotation" if picture.size == (height, width) else "resized since"
+    stated = "{} x {}".format(*picture.size)
+    return _Inspection(
+        (width, height),
+        f"{picture.path}: is {width} x {height}, but its labels say {stated}; was it {cause}?",
+    )
+
+
+def _spread(lengths: Floats) -> str:
+    return (
+        " / ".join(f"{value:.0f}" for value in np.percentile(lengths, (0, 50, 100))) if len(lengths) else "-"
+    )
