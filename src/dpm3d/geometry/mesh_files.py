@@ -39,6 +39,8 @@ def read_pieces(path: Path) -> list[Piece]:
     ending = path.suffix.lower()
     check_size(path, MAX_MESH_BYTES, "a mesh")
     content = path.read_bytes()
+    if not content:
+        raise InputError(f"{path}: the file is empty")
     if ending in _FACE_COUNTERS:
         _check_face_count(path, _FACE_COUNTERS[ending](content))
     try:
@@ -170,7 +172,7 @@ def _material(path: Path, visual: Any) -> Material:
     else:
         texture[..., :3] = texture[..., :3] * texture_tint
         texture[..., 3] |= 0 if has_holes else 255
-    return Material(source.name or "", texture, min(max(float(opacity), 0.0), 1.0))
+    return Material(source.name or "", texture, max(0.0, min(1.0, float(opacity))))
 
 
 def _texture(path: Path, image: Image.Image) -> Array | None:

@@ -37,23 +37,24 @@ class Photographer:
     def take(self, camera: Camera, background: Pixels, rng: Generator) -> Pixels:
         lighting = _random_lighting(background, rng)
         scene = to_light(_random_crop(background, camera.size, rng))
-        if rng.random() < 0.7:
+        if rng.random() < 0.8:
             scene = self._with_ground(scene, camera, rng)
         scene *= self._ground_light(camera, lighting, rng)[..., None]
         layer = render_shaded(self.mesh, camera, lighting, self._random_finish(rng))
+        layer[..., :3] *= _wear(layer, _random_crop(background, camera.size, rng), rng)[..., None]
         return _with_camera_faults(lay_over(layer, scene), rng)
 
     def _random_finish(self, rng: Generator) -> Finish:
         count = len(self.mesh.materials)
         gains = np.repeat(rng.lognormal(0, 0.5, (count, 1)), 3, axis=1)
         gloss = np.where(self._is_glass, 1.0, rng.uniform(0, 0.4, count))
-        gloss[self._body] = rng.uniform(0.3, 1.2)
+        gloss[self._body] = rng.uniform(0.3, 1.5)
         if rng.random() < 0.85:
             gains[self._body] = _random_paint(rng) / self._albedos[self._body]
         gains[self._is_window] = rng.uniform(0.005, 0.04) / self._albedos[self._is_window]
-        gloss[self._is_window] = rng.uniform(0.5, 1.5)
+        gloss[self._is_window] = rng.uniform(0.1, 0.9)
         return Finish(
-            gains, gloss, np.where(self._is_window, rng.uniform(0.6, 0.98), self._modelled.opacities)
+            gains, gloss, np.where(self._is_window, rng.uniform(0.4, 0.98), self._modelled.opacities)
         )
 
     def _with_ground(self, scene: Floats, camera: Camera, rng: Generator) -> Floats:
@@ -70,7 +71,7 @@ class Photographer:
         grain = rng.standard_normal((height, width), np.float32)
         pattern = np.exp(rng.uniform(0.03, 0.25) * patches + rng.uniform(0, 0.12) * grain)
         colour = (rng.uniform(0.08, 0.45) * rng.lognormal(0, 0.08, 3)).astype(np.float32)
-        cover = (np.clip(below / 2, 0, 1) * rng.uniform(0.85, 1)).astype(np.float32)[..., None]
+        cover = np.clip(below / 2, 0, 1).astype(np.float32)[..., None]
         grounded: Floats = scene + cover * (pattern[..., None] * colour - scene)
         return grounded
 
@@ -130,6 +131,15 @@ def _random_surroundings(background: Pixels, rng: Generator) -> Floats:
     return _blurred(surroundings, rng.uniform(0.5, 1.5))
 
 
+def _wear(layer: Floats, pattern: Pixels, rng: Generator) -> Floats:
+    """(H, W) factors for what meshes lack: dark seams between pieces, and dirt and reflections on panels."""
+    brightness = layer[..., 1] + 0.01
+    seams = np.minimum(brightness / _blurred(brightness, 2), 1) ** rng.uniform(0, 1.5)
+    mottling = np.exp(rng.uniform(0, 2.2) * (pattern[..., 1].astype(np.float32) / 255 - 0.5))
+    factors: Floats = seams * mottling
+    return factors
+
+
 def _random_crop(picture: Pixels, size: tuple[int, int], rng: Generator) -> Pixels:
     """A piece of the picture, perhaps mirrored, resized to the given width and height."""
     available = np.array(picture.shape[1::-1])
@@ -146,7 +156,7 @@ def _with_camera_faults(light: Floats, rng: Generator) -> Pixels:
     exposure = (rng.lognormal(0.1, 0.3) * rng.lognormal(0, 0.05, 3)).astype(np.float32)
     exposed = (light * exposure + rng.uniform(0, 0.012)) ** rng.uniform(0.85, 1.25)
     blurred = _blurred(to_picture(exposed), rng.uniform(0.3, 0.9))
-    noise = rng.uniform(0.5, 3.5) * rng.standard_normal((*blurred.shape[:2], 1), np.float32)
+    noise = rng.uniform(0.5, 5) * rng.standard_normal((*blurred.shape[:2], 1), np.float32)
     picture: Pixels = np.clip(blurred + noise + 0.5, 0, 255).astype(np.uint8)
     return picture
 

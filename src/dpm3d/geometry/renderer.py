@@ -24,7 +24,7 @@ def render_depth(mesh: Mesh, camera: Camera) -> Floats:
 
 
 def render_edges(mesh: Mesh, camera: Camera) -> Pixels:
-    """The wireframe-like style of Pepik §3.5: black on white at outlines, creases and material borders."""
+    """Pepik's wireframe-like style: black on white at outlines, creases and material borders."""
     fine = camera.enlarged(_SUPERSAMPLING)
     raster = rasterise(mesh, fine)
     surface = raster.surface()

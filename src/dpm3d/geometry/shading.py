@@ -39,7 +39,7 @@ class Finish:
     gains: Floats
     """(M, 3) multiplies the material's own colour."""
     gloss: Floats
-    """(M,) from 0, matt, to 1, lacquered."""
+    """(M,) 0 is matt, and 1 is like lacquer or glass."""
     opacities: Floats
     """(M,)"""
 
@@ -68,7 +68,7 @@ def shade(surface: Surface, camera: Camera, lighting: Lighting, finish: Finish, 
     view /= np.linalg.norm(view, axis=0)
     facing = np.clip((view * normals).sum(axis=0), 0, 1)
     mirrored = 2 * facing * normals - view
-    reflectance = gloss * (0.06 + 0.6 * (1 - facing) ** 4)  # after Schlick: more at grazing angles
+    reflectance = np.minimum(gloss * (0.06 + 0.6 * (1 - facing) ** 4), 1)  # after Schlick: most when grazing
     glint = 12 * lighting.sunlight * np.exp(80 * np.maximum(sun @ mirrored - 1, -0.5))
     reflected = reflectance * (_look_up(lighting.surroundings, mirrored) + glint)
 
