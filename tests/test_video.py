@@ -52,6 +52,15 @@ def test_an_unreadable_file_is_named(tmp_path, content):
         read_video(tmp_path / "a.mp4")
 
 
+def test_a_cut_off_video_gives_its_first_frames_and_a_warning(tmp_path, caplog):
+    path = write(
+        tmp_path / "a.avi", np.random.default_rng(0).integers(256, size=(60, 48, 64, 3), dtype=np.uint8)
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 0 < len(list(read_video(path))) < 60
+    assert "of its 60 frames" in caplog.text
+
+
 def test_videos_are_known_by_their_ending():
     assert [is_video_name(name) for name in ("a.MP4", "b/c.mkv", "a.jpg", "mp4")] == [
         True,

@@ -1,5 +1,6 @@
 """Video files, read and written a frame at a time."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ WRITABLE_ENDINGS = (".mp4", ".mov", ".avi", ".mkv")
 """Containers that take MPEG-4, which every build of OpenCV can encode."""
 
 _USUAL_FPS = 25.0
+_log = logging.getLogger(__name__)
 
 
 def is_video_name(path: PathLike) -> bool:
@@ -35,9 +37,15 @@ class Video:
     """As the file states it, which can be a little off."""
 
     def __iter__(self) -> Iterator[Pixels]:
+        decoded = 0
         with _capture(self.path) as capture:
-            while capture.grab() and (frame := capture.retrieve()[1]) is not None:
+            while (frame := capture.read()[1]) is not None:
+                decoded += 1
                 yield np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB), np.uint8)
+        if self.frame_count and decoded < 0.95 * self.frame_count:
+            _log.warning(
+                "%s: only %d of its %d frames could be decoded", self.path, decoded, self.frame_count
+            )
 
 
 def read_video(path: PathLike) -> Video:
