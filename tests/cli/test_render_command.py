@@ -3,9 +3,10 @@ import trimesh
 from typer.testing import CliRunner
 
 from dpm3d.cli import app
-from dpm3d.cli.mesh_options import parse_elevation
+from dpm3d.cli.mesh_options import DEFAULT_ELEVATION, parse_elevation
 from dpm3d.datasets import load_dataset
 from dpm3d.errors import InputError
+from dpm3d.geometry import synthetic
 from dpm3d.images import image_size
 
 
@@ -46,3 +47,7 @@ def test_elevations_are_a_range_or_a_number(text, expected):
 def test_other_elevations_are_refused(text):
     with pytest.raises(InputError, match="--elevation"):
         parse_elevation(text)
+
+
+def test_the_command_and_the_library_have_one_default_elevation():
+    assert parse_elevation(DEFAULT_ELEVATION) == synthetic.DEFAULT_ELEVATION

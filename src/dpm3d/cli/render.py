@@ -17,7 +17,7 @@ from dpm3d.cli.mesh_options import (
 
 
 def render(
-    meshes: Annotated[list[Path], typer.Argument(metavar="MESH...", help="Mesh files, or folders of them.")],
+    meshes: Annotated[list[Path], typer.Argument(metavar="MESH", help="Mesh files, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
     label: Annotated[str, typer.Option(help="What to call the object.")] = "object",
     count: Annotated[int, typer.Option(min=1, help="Pictures of each mesh, spread all round it.")] = 24,
