@@ -20,7 +20,9 @@ class Workers:
     """None runs everything in the calling thread."""
     count: int = 1
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
+    ) -> Iterator[Result]:
         """Results in the items' order, with only a few in flight, so memory does not grow with the input."""
         if self.executor is None:
             yield from map(function, items)
@@ -29,7 +31,7 @@ class Workers:
         try:
             for item in items:
                 pending.append(self.executor.submit(function, item))
-                if len(pending) > 3 * self.count:
+                if len(pending) > max(ahead, 3 * self.count):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

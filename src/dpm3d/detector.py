@@ -1,0 +1,135 @@
+"""The detector that users hold."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpm3d.detections import Detections
+from dpm3d.errors import InputError
+from dpm3d.features.raster import Raster
+from dpm3d.files import PathLike
+from dpm3d.finder import Finder, Wanted
+from dpm3d.images import ImageLike, read_image
+from dpm3d.inference.scan import scan
+from dpm3d.model.checks import check_model
+from dpm3d.model.file import save_model
+from dpm3d.model.model import Model
+from dpm3d.objects import Objects
+from dpm3d.workers import open_workers, thread_count
+
+_Mode: TypeAlias = tuple[bool, float | None, bool]
+
+
+class SearchOptions(TypedDict, total=False):
+    """The keywords of `Detector.detect`, for the functions that pass them on."""
+
+    threshold: float | None
+    fast: bool
+    min_size: float | None
+    max_size: float | None
+    angle_step: float | None
+    coarse_to_fine: bool
+
+
+class Detector:
+    """One or more models, and what is derived from them. Any number of threads may use it at once."""
+
+    def __init__(self, model: Model, *others: Model) -> None:
+        self.models = (model, *others)
+        for each in self.models:
+            check_model(each)
+        self._finders: dict[_Mode, list[Finder]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Detector, self.models
+
+    def __repr__(self) -> str:
+        return f"Detector({', '.join(f'{model.label}: {len(model.views)} views' for model in self.models)})"
+
+    @property
+    def model(self) -> Model:
+        if len(self.models) > 1:
+            raise InputError(f"this needs one model, and the detector holds {len(self.models)}")
+        return self.models[0]
+
+    @property
+    def card(self) -> dict[str, Any]:
+        """How the model was made: its label, method, settings, training data and measured accuracy."""
+        return {"label": self.model.label, **self.model.card}
+
+    def save(self, path: PathLike) -> None:
+        save_model(self.model, path)
+
+    def detect(
+        self,
+        image: ImageLike,
+        *,
+        threshold: float | None = None,
+        fast: bool = False,
+        threads: int | None = None,
+        boxes: ArrayLike | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        angle_step: float | None = None,
+        coarse_to_fine: bool = False,
+    ) -> Detections:
+        """The objects in a path, a PIL image or an RGB array, best first.
+
+        Args:
+            threshold: The least score to report; by default the model's own. Minus infinity gives the
+                high-recall list that AP needs.
+            fast: Prune with the model's cascade.
+            threads: By default, one for each core.
+            boxes: (N, 4) boxes that are already known. The result then has one row for each, in order.
+            min_size: The least longer side of a box, in pixels. The picture is enlarged if need be.
+            max_size: The greatest.
+            angle_step: Degrees between the views that a continuous 3D model tries.
+            coarse_to_fine: Search with twelve views, and try the others only at the hits.
+        """
+        wanted, threads = Wanted(threshold, min_size, max_size), thread_count(threads)
+        wanted.check()
+        finders = self.finders(fast, angle_step, coarse_to_fine)
+        pixels = read_image(image)
+        raster = Raster.of(pixels)
+        if boxes is not None:
+            given = Objects(np.asarray(boxes, float)).boxes
+            if not (np.isfinite(given).all() and (given[:, 2:] >= given[:, :2]).all()):
+                raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
+            found = Detections.concatenate([finder.at_boxes(raster, given) for finder in finders])
+            scores = found.scores.reshape(len(finders), len(given))
+            return replace(found[scores.argmax(axis=0) * len(given) + np.arange(len(given))], image=pixels)
+        groups = []
+        for pyramid in dict.fromkeys(finder.pyramid for finder in finders):
+            sharing = [finder for finder in finders if finder.pyramid == pyramid]
+            hits = scan(raster, pyramid, [finder.job(raster, wanted) for finder in sharing], threads)
+            groups += [finder.finish(raster, own, wanted) for finder, own in zip(sharing, hits, strict=True)]
+        found = Detections.concatenate(groups)
+        return replace(found[np.argsort(-found.scores, kind="stable")], image=pixels)
+
+    def detect_many(
+        self,
+        images: Iterable[ImageLike],
+        *,
+        threads: int | None = None,
+        cluster: Any = None,
+        **options: Unpack[SearchOptions],
+    ) -> Iterator[Detections]:
+        """`detect` on each picture, several at a time, yielding in order and without keeping their pixels."""
+        with open_workers(threads, cluster) as workers:
+            yield from workers.map(partial(_detect_one, self, options), images)
+
+    def finders(
+        self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
+    ) -> list[Finder]:
+        mode = (fast, angle_step, coarse_to_fine)
+        if mode not in self._finders:
+            self._finders[mode] = [Finder(model, *mode) for model in self.models]
+        return self._finders[mode]
+
+
+def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) -> Detections:
+    return replace(detector.detect(image, threads=1, **options), image=None)

@@ -1,0 +1,1 @@
+"""From pixels to grids of feature cells at every scale."""

@@ -1,0 +1,31 @@
+"""What the engine asks of a kind of features."""
+
+from abc import ABC, abstractmethod
+
+from dpm3d.arrays import Floats, Ints
+from dpm3d.features.raster import Raster
+from dpm3d.simd.memory import Scratch
+
+
+class Extractor(ABC):
+    name: str
+    cell: int
+    """Pixels along the side of a coarse cell."""
+    mirror_order: Ints
+    """Channel c of a mirrored picture is channel `mirror_order[c]` of the original."""
+
+    @property
+    def depth(self) -> int:
+        """Channels: a whole number of vectors, of which the last channel marks cells outside the picture."""
+        return len(self.mirror_order)
+
+    @abstractmethod
+    def grid(self, raster: Raster, scratch: Scratch) -> Floats:
+        """(rows - 2, columns - 2, depth) float32: every cell but the outermost ones."""
+
+    def fine_and_coarse_grids(self, raster: Raster, scratch: Scratch) -> tuple[Floats, Floats]:
+        """The grids at half the cell size and at the full one."""
+        return self.grid(raster.scaled(2), scratch), self.grid(raster, scratch)
+
+    def describe(self) -> dict[str, object]:
+        return {"name": self.name, "cell": self.cell, "depth": self.depth}

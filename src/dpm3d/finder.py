@@ -1,0 +1,124 @@
+"""One model made ready for one way of searching: search, then refine, then suppress."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d import boxes
+from dpm3d.arrays import Array, Floats
+from dpm3d.detections import Detections
+from dpm3d.errors import InputError
+from dpm3d.features.pyramid import Pyramid
+from dpm3d.features.raster import Raster
+from dpm3d.inference.box_prediction import predicted_boxes
+from dpm3d.inference.description import Describer
+from dpm3d.inference.hits import best_first, joined
+from dpm3d.inference.nearby import best_hit_at
+from dpm3d.inference.scan import Job
+from dpm3d.inference.scorer import Scorer
+from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSearch, Search
+from dpm3d.inference.suppression import suppress
+from dpm3d.limits import MAX_ENLARGEMENT, MAX_PIXELS
+from dpm3d.model.assembly import assemble
+from dpm3d.model.blends import blends_of
+from dpm3d.model.model import Model
+from dpm3d.model.stars import Stars
+from dpm3d.refine.refiner import Refiner
+from dpm3d.simd.memory import borrowed_scratch
+
+HIGH_RECALL_COUNT = 100
+"""Detections a picture at a threshold of minus infinity."""
+_HITS_PER_DETECTION = 30
+_COARSE_VIEWS = 12
+_ALL_STEPS = 1000
+
+
+class Wanted(NamedTuple):
+    """Which detections to report. Sizes are of a box's longer side, in pixels."""
+
+    threshold: float | None = None
+    min_size: float | None = None
+    max_size: float | None = None
+
+    def check(self) -> None:
+        if self.threshold is not None and math.isnan(self.threshold):
+            raise InputError("the threshold must be a number, not nan")
+        for size in (self.min_size, self.max_size):
+            if size is not None and not 0 < size < math.inf:
+                raise InputError(f"a size must be a positive number of pixels, not {size}")
+        if (self.min_size or 0) > (self.max_size or math.inf):
+            raise InputError(f"the least size, {self.min_size:g}, is over the greatest, {self.max_size:g}")
+
+
+class Finder:
+    def __init__(
+        self, model: Model, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
+    ) -> None:
+        self.model = model
+        self.pyramid = Pyramid(model.features, model.enlargement)
+        blends = blends_of(model, angle_step)
+        self.scorer = Scorer(assemble(model, blends))
+        self.describer = Describer(model, blends, self.scorer.stars)
+        self.refiner = Refiner(model) if model.refinement else None
+        self.search: Search
+        if coarse_to_fine and not model.knows_azimuths:
+            raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
+        if coarse_to_fine and len(blends) > _COARSE_VIEWS:
+            turning = sorted(blends, key=lambda blend: blend.azimuth or 0)
+            coarse = assemble(model, turning[:: round(len(blends) / _COARSE_VIEWS + 0.01)])
+            first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
+            self.search = CoarseToFineSearch(first, coarse.stars["azimuth"], self.scorer, model.symmetry)
+        else:
+            self.search = self._cascade(self.scorer.stars) if fast else ExactSearch(self.scorer)
+
+    def _cascade(self, stars: Stars) -> Search:
+        if not self.model.cascade:
+            raise InputError(
+                f"the '{self.model.label}' model has no cascade for fast search; `dpm3d calibrate` adds one"
+            )
+        return CascadeSearch(stars, self.model.cascade, self.model.floor)
+
+    def job(self, raster: Raster, wanted: Wanted) -> Job:
+        sides = boxes.sizes(self.scorer.stars.stars["box"]).max(axis=1)
+        first, last = 0, _ALL_STEPS
+        if wanted.min_size:
+            enlargement = min(MAX_ENLARGEMENT, math.sqrt(MAX_PIXELS / (raster.width * raster.height)))
+            finest = max(wanted.min_size / sides.max(), self.model.features.cell / enlargement)
+            first = math.floor(self.pyramid.step_of(finest))
+        if wanted.max_size:
+            last = math.ceil(self.pyramid.step_of(wanted.max_size / sides.min()))
+        floor = self.model.floor if self.refiner else max(self.model.floor, self._threshold(wanted))
+        return Job(self.search, range(first, last + 1), floor, self.model.overhang)
+
+    def finish(self, raster: Raster, hits: Array, wanted: Wanted) -> Detections:
+        threshold = self._threshold(wanted)
+        limit = HIGH_RECALL_COUNT if threshold == -math.inf else None
+        hits = best_first(hits, limit and limit * _HITS_PER_DETECTION)
+        found_boxes = predicted_boxes(self.model, self.scorer.stars, hits, (raster.width, raster.height))
+        if self.refiner:
+            chosen = self.refiner.candidates(raster, found_boxes, hits["score"])
+            found = self.refiner.refine(
+                raster, self.describer.describe(hits.take(chosen), found_boxes[chosen])
+            )
+            found = found[(found.scores > threshold) & _sized(found.boxes, wanted)]
+            return found[suppress(found.boxes, found.scores, self.model.suppression, limit)]
+        chosen = np.flatnonzero(_sized(found_boxes, wanted))
+        chosen = chosen[suppress(found_boxes[chosen], hits["score"][chosen], self.model.suppression, limit)]
+        return self.describer.describe(hits.take(chosen), found_boxes[chosen])
+
+    def at_boxes(self, raster: Raster, given: Floats) -> Detections:
+        """One detection for each box, in order, keeping the box."""
+        with borrowed_scratch() as scratch:
+            hits = joined([best_hit_at(raster, self.pyramid, self.scorer, box, scratch) for box in given])
+        found = self.describer.describe(hits, given)
+        return self.refiner.refine(raster, found, keep_boxes=True) if self.refiner else found
+
+    def _threshold(self, wanted: Wanted) -> float:
+        return self.model.threshold if wanted.threshold is None else wanted.threshold
+
+
+def _sized(found_boxes: Floats, wanted: Wanted) -> Array:
+    sides = boxes.sizes(found_boxes).max(axis=1)
+    fits: Array = (sides >= (wanted.min_size or 0)) & (sides <= (wanted.max_size or math.inf))
+    return fits

@@ -1,0 +1,115 @@
+"""Stars over one level: the Python face of the kernels, which sizes every array that they index."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpm3d.arrays import Array, Floats
+from dpm3d.features.pyramid import Level, Window
+from dpm3d.inference import direct, springs
+from dpm3d.inference.correlation import Bank, Responses, correlate
+from dpm3d.inference.hits import find_peaks, no_hits
+from dpm3d.limits import MAX_PARTS
+from dpm3d.model.stars import REACH, Stars
+from dpm3d.simd import LANES
+from dpm3d.simd.memory import Scratch, round_up
+
+_USUAL_PEAKS = 256
+
+
+class ScoreMaps(NamedTuple):
+    """They live in scratch space, and last until it scores another window."""
+
+    padded: Floats
+    """(stars, rows, columns), larger than the window."""
+    window: Window
+    unit: float
+    part_responses: Responses | None = None
+
+    @property
+    def scores(self) -> Floats:
+        """(stars, height, width)."""
+        return self.padded[:, : self.window.height, : self.window.width]
+
+
+class Scorer:
+    def __init__(self, stars: Stars) -> None:
+        self.stars = stars
+        self._tables = stars.stars, stars.parts, stars.terms
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Spectra are seven times the size of the filters, so a cluster's workers make their own."""
+        return Scorer, (self.stars,)
+
+    @cached_property
+    def _root_bank(self) -> Bank:
+        return Bank.of(self.stars.root_blocks)
+
+    @cached_property
+    def _part_bank(self) -> Bank:
+        return Bank.of(self.stars.part_filters)
+
+    def root_maps(self, level: Level, window: Window, scratch: Scratch) -> ScoreMaps:
+        """Every star's bias plus root response at every position of a window."""
+        left, top, right, bottom = self.stars.root_span
+        needed = Window(
+            window.x + left, window.y + top, window.width + right - left, window.height + bottom - top
+        )
+        responses = correlate(level.coarse, self._root_bank, needed, 1, scratch)
+        rows, columns = round_up(window.height, springs.ROWS), round_up(window.width, LANES)
+        scores = scratch.floats("scores", len(self.stars), rows, columns)
+        springs.score_roots(
+            self.stars.stars, self.stars.terms, tuple(responses), level.small, *window[:2], scores
+        )
+        return ScoreMaps(scores, window, level.unit)
+
+    def full_maps(self, level: Level, window: Window, scratch: Scratch) -> ScoreMaps:
+        """The same with every part at its best shift."""
+        maps = self.root_maps(level, window, scratch)
+        if not len(self.stars.parts):
+            return maps
+        left, top, right, bottom = self.stars.part_span
+        x, y, width, height = window
+        needed = Window(
+            2 * x + left, 2 * y + top, 2 * width - 1 + right - left, 2 * height - 1 + bottom - top
+        )
+        responses = correlate(level.fine, self._part_bank, needed, 2, scratch)
+        work = scratch.floats("springs", 2, 2 * (maps.padded.shape[1] + REACH), responses.planes.shape[3])
+        springs.add_parts(*self._tables, tuple(responses), x, y, work, maps.padded)
+        return maps._replace(part_responses=responses)
+
+    def peaks(self, maps: ScoreMaps, floor: float, scratch: Scratch, margin: float = 0.0) -> Array:
+        """Hits above the floor that nothing beside them beats by over `margin`. Parts are not yet placed."""
+        best, count = scratch.floats("best", *maps.padded.shape[1:]), _USUAL_PEAKS
+        while True:
+            hits = no_hits(count)
+            count = find_peaks(maps.padded, tuple(maps.window), float(floor), float(margin), best, hits)
+            if count <= len(hits):
+                hits["unit"] = maps.unit
+                return hits[:count]
+
+    def place_parts(self, maps: ScoreMaps, hits: Array, scratch: Scratch) -> None:
+        """Fill in the shifts of hits that lie in the window of `full_maps`."""
+        if maps.part_responses and len(hits):
+            work = scratch.floats("shifts", springs.SHIFTS**2)
+            springs.place_parts(*self._tables, tuple(maps.part_responses), work, hits)
+
+    def score_roots_at(self, level: Level, hits: Array, scratch: Scratch) -> None:
+        """Set the score of hits anywhere to their bias plus root response."""
+        stars, grid = self.stars, tuple(level.coarse)
+        work = self._direct_work(level, scratch)
+        direct.score_roots_at(stars.stars, stars.terms, stars.root_blocks, grid, level.small, work, hits)
+
+    def add_parts_at(
+        self, level: Level, hits: Array, scratch: Scratch, bars: Floats | None = None, reach: int = REACH
+    ) -> Floats:
+        """Add the parts to hits that hold their root's score. Returns each part's share, by identity."""
+        bars = np.full(len(self.stars.parts), -np.inf) if bars is None else bars
+        gains, work = np.zeros((len(hits), MAX_PARTS), np.float32), self._direct_work(level, scratch)
+        grid = tuple(level.fine)
+        direct.add_parts_at(*self._tables, self.stars.part_filters, grid, bars, reach, work, hits, gains)
+        return gains
+
+    def _direct_work(self, level: Level, scratch: Scratch) -> Floats:
+        return scratch.floats("direct", direct.work_size(level.fine.cells.shape[2]))

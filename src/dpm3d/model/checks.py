@@ -1,0 +1,89 @@
+"""What must hold of a model before the kernels, which check no bounds, may see it."""
+
+import numpy as np
+
+from dpm3d import limits
+from dpm3d.arrays import Array
+from dpm3d.errors import InputError
+from dpm3d.model.model import Model, Shape, View
+from dpm3d.model.stars import SIDE
+
+_LARGEST_VALUE = 1e6
+_LEAST_STIFFNESS = 1e-6
+
+
+def check_model(model: Model) -> None:
+    weights, depth = model.weights, model.features.depth
+    _require(1 <= len(model.views) <= limits.MAX_VIEWS, f"it must have 1 to {limits.MAX_VIEWS} views")
+    _require(model.part_count <= limits.MAX_PARTS, f"it has over {limits.MAX_PARTS} parts")
+    for root in weights.roots:
+        check_array("a root filter", root, (None, None, depth))
+        sides_fit = 1 <= min(root.shape[:2]) <= max(root.shape[:2]) <= limits.MAX_FILTER_SIDE
+        _require(sides_fit, f"a root filter must have 1 to {limits.MAX_FILTER_SIDE} cells a side")
+    check_array("the part filters", weights.filters, (None, SIDE, SIDE, depth))
+    check_array("the springs", weights.springs, (None, 6 if weights.springs.shape[1:] == (6,) else 4))
+    check_array("the biases", weights.biases, (len(weights.roots), 2))
+    for view in model.views:
+        _check_view(model, view)
+    if model.shape:
+        _check_shape(model, model.shape)
+    else:
+        _require(not weights.springs_are_3d, "it has 3D springs and no 3D shape")
+    if model.box_weights is not None:
+        check_array("the box weights", model.box_weights, (len(model.views), 2 * model.part_count + 3, 4))
+    if model.cascade:
+        check_array("the cascade", model.cascade.gains, (len(weights.filters),))
+        _require(
+            0 <= model.cascade.margin < 100 and abs(model.cascade.slack) < 100, "its cascade is out of range"
+        )
+    _require(1 / 64 <= model.enlargement <= limits.MAX_ENLARGEMENT, "its enlargement is out of range")
+    _require(0 <= model.overhang <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
+    _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
+    _require(max(abs(model.floor), abs(model.threshold)) < _LARGEST_VALUE, "a threshold is out of range")
+
+
+def check_array(name: str, array: Array, shape: tuple[int | None, ...]) -> None:
+    """None in `shape` stands for any length."""
+    fits = array.ndim == len(shape) and all(
+        due in (None, n) for due, n in zip(shape, array.shape, strict=True)
+    )
+    _require(fits, f"the shape of {name} is {array.shape}")
+    finite = array.dtype.kind == "f" and bool((np.abs(array, dtype=np.float32) < _LARGEST_VALUE).all())
+    _require(finite, f"a value in {name} is not a finite number of ordinary size")
+
+
+def _check_view(model: Model, view: View) -> None:
+    weights, longest = model.weights, limits.MAX_FILTER_SIDE
+    _require(0 <= view.root < len(weights.roots), "a view names a root filter that is not there")
+    _require(all(0.1 <= side <= longest for side in view.size), "a view's size is out of range")
+    _require(view.azimuth is None or 0 <= view.azimuth < 360, "a view's azimuth is out of range")
+    identities = [part.identity for part in view.parts]
+    _require(len(set(identities)) == len(identities), "a view has one part twice")
+    for part in view.parts:
+        _require(0 <= part.identity < model.part_count, "a part's identity is out of range")
+        _require(0 <= part.filter < len(weights.filters), "a part names a filter that is not there")
+        _require(0 <= part.spring < len(weights.springs), "a part names a spring that is not there")
+        _require(
+            all(-longest <= at <= 2 * longest for at in part.anchor), "an anchor is far outside its root"
+        )
+
+
+def _check_shape(model: Model, shape: Shape) -> None:
+    check_array("the part centres", shape.centres, (None, 3))
+    check_array("the extents", shape.extents, (3,))
+    check_array("the origins", shape.origins, (len(model.views), 2))
+    reach = max(np.abs(array).max(initial=0) for array in (shape.centres, shape.extents / 2, shape.origins))
+    _require(reach <= limits.MAX_FILTER_SIDE and shape.extents.max() > 0, "its 3D shape is out of range")
+    _require(abs(shape.elevation) <= 90 and abs(shape.bulge) < 100, "its elevation or bulge is out of range")
+    _require(model.knows_azimuths, "a view of a 3D model lacks its azimuth")
+    if model.weights.springs_are_3d:
+        _require(
+            bool((model.weights.springs[:, 3:] >= _LEAST_STIFFNESS).all()), "a 3D spring has no stiffness"
+        )
+    else:
+        _require(shape.appearance == "discrete", "continuous appearance needs 3D springs")
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise InputError(fault)

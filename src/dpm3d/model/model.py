@@ -1,0 +1,125 @@
+"""A model as immutable data. Every method's result has this one form."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from dpm3d.arrays import Floats
+from dpm3d.features.extractor import Extractor
+from dpm3d.features.hog import Hog
+from dpm3d.model.refinement import Refinement
+
+Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
+
+
+@dataclass(frozen=True)
+class Part:
+    identity: int
+    """In a 3D model, one place on the object in every view."""
+    filter: int
+    spring: int
+    flipped: bool
+    """Whether this part uses the mirror image of its spring."""
+    anchor: tuple[int, int]
+    """x and y of its corner, in fine cells from the root's corner."""
+
+
+@dataclass(frozen=True)
+class View:
+    root: int
+    """Its root filter and biases."""
+    mirrored: bool
+    """Whether it uses the mirror image of its filters, which it then shares with another view."""
+    size: tuple[float, float]
+    """Width and height of its box in coarse cells, centred on the root."""
+    azimuth: float | None = None
+    parts: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """All that the solver learns."""
+
+    roots: tuple[Floats, ...]
+    """Each (rows, columns, depth)."""
+    filters: Floats
+    """(F, 6, 6, depth)."""
+    springs: Floats
+    """(S, 4) costs of du, dv, du², dv²; or in 3D²PM (S, 6) costs of dx, dy, dz, dx², dy², dz²."""
+    biases: Floats
+    """(roots, 2): the bias, and what is added to it on small levels, which is the scale prior."""
+
+    @property
+    def springs_are_3d(self) -> bool:
+        return bool(self.springs.shape[1] == 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A 3D model's geometry, in fine cells. Its views are the support views, evenly spaced from azimuth 0."""
+
+    centres: Floats
+    """(P, 3): the parts' anchors in the object frame."""
+    extents: Floats
+    """(3,): the object's length, width and height."""
+    elevation: float
+    origins: Floats
+    """(views, 2): where the object's centre appears, from the centre of its box."""
+    appearance: Appearance = "discrete"
+    bulge: float = 0.0
+    """The bias added midway between support views. Without it a linear mix peaks only at its ends."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """What `fast` search needs to judge, part by part, whether a hit can still reach the floor."""
+
+    gains: Floats
+    """(F,): what each part filter usually adds to a weak hit."""
+    slack: float
+    """How much more than usual all the parts together may add."""
+    margin: float
+    """How far a root may fall short of its best neighbour."""
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """A box falls to a better one past either share: of their union, or of its own area."""
+
+    overlap: float = 0.4
+    coverage: float = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    label: str
+    views: tuple[View, ...]
+    weights: Weights
+    features: Extractor = field(default_factory=Hog)
+    enlargement: float = 1.0
+    """The scale of the pyramid's top level."""
+    overhang: int = 0
+    """How many cells outside the picture a root's centre may lie."""
+    symmetry: int = 1
+    """The object looks the same this many times in a turn."""
+    shape: Shape | None = None
+    box_weights: Floats | None = None
+    """(views, 2 × (1 + P) + 1, 4): predicts a box from where the root and the parts lie."""
+    suppression: Suppression = Suppression()
+    cascade: Cascade | None = None
+    refinement: Refinement | None = None
+    floor: float = -1.1
+    """Search reports nothing under this raw score."""
+    threshold: float = -0.5
+    """The default threshold, on the reported score."""
+    card: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def part_count(self) -> int:
+        """The number of part identities."""
+        if self.shape:
+            return len(self.shape.centres)
+        return max((part.identity + 1 for view in self.views for part in view.parts), default=0)
+
+    @property
+    def knows_azimuths(self) -> bool:
+        return all(view.azimuth is not None for view in self.views)

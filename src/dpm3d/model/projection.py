@@ -1,0 +1,57 @@
+"""3D parts seen from one direction, by scaled orthographic projection (Pepik §3.5)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d.arrays import Floats, Ints
+from dpm3d.model.model import Model, Part, Shape
+from dpm3d.model.stars import SIDE
+from dpm3d.viewpoints import camera_axes
+
+
+class ProjectedSpring(NamedTuple):
+    coefficients: Floats
+    """Costs of du, dv, du², dv² and du·dv."""
+    constant: float
+    lift: Floats
+    """(3, 3): takes (du, dv, 1) to the cheapest 3D displacement that looks like that shift."""
+
+
+def spring_of(model: Model, part: Part) -> Floats:
+    """A part's own coefficients: four in 2D or six in 3D."""
+    stored: Floats = model.weights.springs[part.spring]
+    return stored * mirror_signs(len(stored)) if part.flipped else stored
+
+
+def mirror_signs(count: int) -> Floats:
+    """Mirroring negates the linear term of u in a picture, and of y on the object."""
+    return np.array([-1.0, 1, 1, 1] if count == 4 else [1, -1.0, 1, 1, 1, 1])
+
+
+def project_spring(spring: Floats, axes: Floats, remainder: Floats) -> ProjectedSpring:
+    """The least cost over depth, which is the 3D Gaussian's marginal with covariance Q Σ Qᵀ (eq. 10).
+
+    `axes` is Q, (2, 3). Shifts count from a rounded anchor, which lies `remainder` from the true one.
+    """
+    linear, quadratic = np.asarray(spring, float).reshape(2, 3)
+    mean, covariance = -linear / (2 * quadratic), np.diag(1 / (2 * quadratic))
+    precision = np.linalg.inv(axes @ covariance @ axes.T)
+    offset = remainder - axes @ mean
+    gain = covariance @ axes.T @ precision
+    return ProjectedSpring(
+        np.array([*precision @ offset, precision[0, 0] / 2, precision[1, 1] / 2, precision[0, 1]]),
+        float(linear @ mean + offset @ precision @ offset) / 2,
+        np.column_stack([gain, mean + gain @ offset]),
+    )
+
+
+def picture_axes(shape: Shape, azimuth: float) -> Floats:
+    return camera_axes(azimuth, shape.elevation)[:2]
+
+
+def project_anchors(shape: Shape, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
+    """Each part's corner in whole fine cells from the box's centre, and how far rounding moved it."""
+    corners = shape.centres @ picture_axes(shape, azimuth).T + origin - SIDE / 2
+    anchors = np.rint(corners).astype(int)
+    return anchors, anchors - corners
