@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from dpm3d.arrays import Array, Pixels
 from dpm3d.errors import InputError
@@ -49,7 +49,8 @@ def read_image(source: ImageLike) -> Pixels:
         with _naming_faults(getattr(source, "filename", "") or "the PIL image"):
             return _from_pillow(source)
     if isinstance(source, str | os.PathLike):
-        with _naming_faults(source), Image.open(source) as image:
+        # Given a path, Pillow maps a grey TIFF into memory, and scrambles it if it is stored rotated.
+        with _naming_faults(source), Path(source).open("rb") as file, Image.open(file) as image:
             return _from_pillow(image)
     return _from_array(np.asarray(source))
 
@@ -89,7 +90,7 @@ def _naming_faults(name: PathLike) -> Iterator[None]:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(f"{name}: over the limit of {MAX_PIXELS:,} pixels a picture") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(f"{name}: not a picture in a known format") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(f"{name}: cannot read the picture: {error}") from error

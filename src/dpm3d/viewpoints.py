@@ -24,7 +24,8 @@ SIDES = {
 def wrap(azimuths: ArrayLike) -> Floats:
     """The same directions in [0, 360)."""
     # The second modulo catches tiny negative angles, which the first rounds up to 360.
-    return np.asarray(azimuths, float) % 360 % 360
+    wrapped: Floats = np.asarray(azimuths, float) % 360 % 360
+    return wrapped
 
 
 def mirror(azimuths: ArrayLike) -> Floats:

@@ -12,6 +12,7 @@ from dpm3d.datasets.rows import (
     gather,
     parse_attributes,
     parse_corner_and_size,
+    parse_label,
     parse_size,
     stated_attributes,
 )
@@ -101,7 +102,7 @@ def _read_json(path: Path) -> Any:
 def _pictures(index_file: Path, index: Any, file: Path, document: Any) -> list[Picture]:
     """The annotations of `document` on the images and categories of `index`, often the same file."""
     with blaming(index_file):
-        labels = {str(category["id"]): str(category["name"]).strip() for category in index["categories"]}
+        labels = {str(category["id"]): parse_label(category["name"]) for category in index["categories"]}
         images = {str(image["id"]): image for image in index["images"]}
         if len(images) != len(index["images"]) or len(labels) != len(index["categories"]):
             raise ValueError("two images or two categories share an id")
@@ -119,9 +120,9 @@ def _pictures(index_file: Path, index: Any, file: Path, document: Any) -> list[P
     ]
 
 
-def _parse_object(annotation: Any, labels: dict[str, str]) -> Row:
+def _parse_object(annotation: Any, labels: dict[str, Row]) -> Row:
     return {
-        "labels": _referenced(labels, annotation, "category_id"),
+        **_referenced(labels, annotation, "category_id"),
         "boxes": parse_corner_and_size(annotation["bbox"]),
         **parse_attributes({**(annotation.get("attributes") or {}), **annotation}),
     }

@@ -2,7 +2,8 @@
 
 import csv
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +16,7 @@ from dpm3d.datasets.rows import (
     is_unknown,
     number_text,
     parse_attributes,
+    parse_label,
     parse_number,
     stated_attributes,
 )
@@ -43,10 +45,13 @@ def splits(path: Path) -> list[str]:
 
 def read(path: Path, split: str | None) -> list[Picture]:
     if not path.is_dir():
-        return _read_file(path, split)
+        return _pictures(path.parent, _read_rows(path, split))
     files = _split_files(path)
-    chosen = [files[split]] if split else files.values()
-    return list({picture.name: picture for file in chosen for picture in _read_file(file, None)}.values())
+    if split:
+        return _pictures(path, _read_rows(files[split]))
+    if "trainval" in files:  # it repeats these two
+        files = {name: file for name, file in files.items() if name not in ("train", "val")}
+    return _pictures(path, chain.from_iterable(map(_read_rows, files.values())))
 
 
 def write(dataset: Dataset, path: Path) -> list[str]:
@@ -106,24 +111,29 @@ def _table(path: Path) -> Table:
     return Table(path, _REQUIRED, [*ATTRIBUTES, "split"])
 
 
-def _read_file(path: Path, split: str | None) -> list[Picture]:
+def _read_rows(path: Path, split: str | None = None) -> Iterator[tuple[str, list[Row]]]:
+    """Each row's picture, with its one object or none."""
     if not opening(path):
-        return []
-    rows_of: dict[str, list[Row]] = {}
+        return
     for line, cells in _table(path).rows(_NUMERIC):
         if split and cells["split"].casefold() != split:
             continue
         with blaming(path, f"line {line}"):
             if not cells["image"]:
                 raise ValueError("the image is missing")
-            rows = rows_of.setdefault(posixpath.normpath(cells["image"].replace("\\", "/")), [])
-            if not all(is_unknown(cells[name]) for name in _REQUIRED[1:]):
-                rows.append(_parse_object(cells))
-    return [Picture(name, path.parent / name, gather(rows)) for name, rows in rows_of.items()]
+            only_image = all(is_unknown(cells[name]) for name in _REQUIRED[1:])
+            objects = [] if only_image else [_parse_object(cells)]
+        yield posixpath.normpath(cells["image"].replace("\\", "/")), objects
+
+
+def _pictures(folder: Path, rows: Iterable[tuple[str, list[Row]]]) -> list[Picture]:
+    objects_of: dict[str, list[Row]] = {}
+    for name, objects in rows:
+        objects_of.setdefault(name, []).extend(objects)
+    return [Picture(name, folder / name, gather(objects)) for name, objects in objects_of.items()]
 
 
 def _parse_object(cells: dict[str, str]) -> Row:
-    if not cells["label"]:
-        raise ValueError("the label is missing")
+    label = parse_label(cells["label"])
     box = [parse_number(cells[name], name) for name in _CORNERS]
-    return {"boxes": box, "labels": cells["label"], **parse_attributes(cells)}
+    return {**label, "boxes": box, **parse_attributes(cells)}

@@ -9,7 +9,15 @@ import numpy as np
 from dpm3d import boxes
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.reading import blaming, files_ending, locate_pictures, opening, read_xml
-from dpm3d.datasets.rows import Row, gather, parse_attributes, parse_box, parse_number, parse_size
+from dpm3d.datasets.rows import (
+    Row,
+    gather,
+    parse_attributes,
+    parse_box,
+    parse_label,
+    parse_number,
+    parse_size,
+)
 from dpm3d.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -61,7 +69,7 @@ def _parse_object(element: Element) -> Row:
     rotation = parse_number(element.get("rotation", 0), "the rotation")
     named = {child.get("name", ""): (child.text or "").strip() for child in element.findall("attribute")}
     return {
-        "labels": element.attrib["label"].strip(),
+        **parse_label(element.get("label")),
         "boxes": _around_rotated(box, rotation) if rotation else box,
         **parse_attributes({"occlusion_level": element.get("occluded"), **named}),
     }

@@ -9,10 +9,18 @@ from dpm3d import viewpoints
 from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.reading import files_ending, opening, parse_lines, pictures_by_stem, read_ids, split_lists
-from dpm3d.datasets.rows import Row, gather, number_text, parse_box, parse_number, stated_attributes
+from dpm3d.datasets.rows import (
+    DONT_CARE,
+    Row,
+    gather,
+    number_text,
+    parse_box,
+    parse_label,
+    parse_number,
+    stated_attributes,
+)
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
 
-DONT_CARE = "DontCare"
 _UNKNOWN_ALPHA = -10
 _UNKNOWN_3D = "-1 -1 -1 -1000 -1000 -1000 -10"
 _LINE_START = re.compile(r"[^\s\d]\S*([ \t]+[-+]?[\d.]\S*){7}")
@@ -66,9 +74,8 @@ def _parse(line: str) -> Row:
         raise ValueError(f"a KITTI line has 15 fields, or 16 with a score, not {len(values) + 1}")
     alpha = parse_number(values[2], "alpha")
     return {
-        "labels": label,
+        **parse_label(label),
         "boxes": parse_box(values[3:7]),
-        "crowd": label.casefold() == DONT_CARE.casefold(),
         "truncations": max(parse_number(values[0], "the truncation"), 0),
         "occlusions": max(parse_number(values[1], "the occlusion"), 0),
         "azimuths": math.nan if alpha == _UNKNOWN_ALPHA else math.degrees(alpha) - 90,

@@ -1,7 +1,6 @@
 """Opening annotation files, so that every fault becomes one line that says where it lies."""
 
 import csv
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +31,8 @@ def blaming(path: Path, place: str = "") -> Iterator[None]:
         raise InputError(f"{where}: {error} is missing") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{where}: not UTF-8 text; save it again as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{where}: {error.strerror}") from error
     except DefusedXmlException as error:
         raise InputError(f"{where}: XML entities are refused, as they can expand without limit") from error
     except (*_MALFORMED, ParseError, csv.Error) as error:
@@ -39,8 +40,9 @@ def blaming(path: Path, place: str = "") -> Iterator[None]:
 
 
 def check_annotation_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
+    with blaming(path):
+        if not path.is_file():
+            raise ValueError("no such file")
     check_size(path, MAX_ANNOTATION_BYTES, "an annotation file")
 
 
@@ -99,4 +101,5 @@ def locate_pictures(label_file: Path, names: list[str], subset: str) -> Path:
     here, above = label_file.parent, label_file.resolve().parent.parent
     usual = [here, here / "images" / subset, here / "images"]
     usual += [above / "images" / subset, above / "images", above / subset]
-    return next((folder for name in names[:20] for folder in usual if os.path.isfile(folder / name)), here)  # noqa: PTH113 (Path.is_file raises on an overlong name)
+    with blaming(label_file):
+        return next((folder for name in names[:20] for folder in usual if (folder / name).is_file()), here)

@@ -1,5 +1,6 @@
 """One object as a row of named values: parsed from text, gathered into columns, and written as text."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -13,6 +14,9 @@ from dpm3d.objects import Objects
 Row: TypeAlias = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""
 
+DONT_CARE = "DontCare"
+"""KITTI's label for a region whose objects, of any kind, were left unlabelled."""
+
 _SIDE_AZIMUTHS = {name.replace("-", "_"): azimuth for azimuth, name in viewpoints.SIDES.items()}
 _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown"}
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -21,6 +25,7 @@ _LARGEST = 1e15
 """Far above any coordinate or score, and small enough that areas cannot overflow."""
 
 
+@functools.lru_cache(maxsize=1024)
 def keyword(text: str) -> str:
     """One spelling for `Front-Left`, `front left` and `front_left`."""
     return "_".join(text.casefold().replace("-", " ").split())
@@ -28,6 +33,13 @@ def keyword(text: str) -> str:
 
 def is_unknown(text: str) -> bool:
     return text.strip().casefold() in _UNKNOWN
+
+
+def parse_label(value: object) -> Row:
+    label = "" if value is None else str(value).strip()
+    if not label:
+        raise ValueError("the label is missing")
+    return {"labels": label, "crowd": label.casefold() == DONT_CARE.casefold()}
 
 
 def parse_number(value: object, name: str = "a value") -> float:

@@ -25,7 +25,10 @@ def save_dataset(dataset: Dataset, path: PathLike, format: str | None = None) ->
     for picture in dataset:
         if not np.isfinite(picture.objects.boxes).all():
             raise InputError(f"{picture.name}: a box is not finite, so it cannot be saved")
-    return _WRITERS[chosen](dataset, Path(path))
+    try:
+        return _WRITERS[chosen](dataset, Path(path))
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: a name or label is not valid text: {error.object[:80]!r}") from error
 
 
 def check_target(path: PathLike, format: str | None = None, source: PathLike = "") -> str:

@@ -90,6 +90,8 @@ class Table:
 
     def _decimal_mark(self, numbers: Iterable[str]) -> str | None:
         """The mark that the file's unmistakable numbers use; None if they leave it open."""
+        if self._separator == "," and '"' not in self._text:  # no cell can hold a comma
+            return "."
         plain = (text for text in numbers if not _MAYBE_THOUSANDS.fullmatch(text))
         marks = {match[1] for text in plain if (match := _ONE_MARK.fullmatch(text))}
         if not marks and self._separator != ";":

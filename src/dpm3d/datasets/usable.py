@@ -12,7 +12,7 @@ MIN_SIDE = 6
 
 def skip_reasons(objects: Objects, size: tuple[int, int] | None) -> Array:
     """For each object, why training skips it, or "" if it does not. `size` is the picture's, if known."""
-    finite = np.isfinite(objects.boxes).all(axis=1)
+    finite = np.all(np.isfinite(objects.boxes), axis=1)
     corners = np.where(finite[:, None], objects.boxes, 0)
     side = boxes.sizes(corners).min(axis=1)
     side_inside = boxes.sizes(boxes.clip(corners, *(size or (np.inf, np.inf)))).min(axis=1)

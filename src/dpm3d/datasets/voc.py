@@ -15,7 +15,7 @@ from dpm3d.datasets.reading import (
     read_xml,
     split_lists,
 )
-from dpm3d.datasets.rows import Row, coarse_view, gather, parse_attributes, parse_box, parse_size
+from dpm3d.datasets.rows import Row, coarse_view, gather, parse_attributes, parse_box, parse_label, parse_size
 from dpm3d.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def annotation_files(path: Path, ending: str, split: str | None = None) -> list[
     root = find_root(path)
     folder = next((root / name for name in ("Annotations", "annotations") if (root / name).is_dir()), root)
     if split:
-        return [folder / f"{name}{ending}" for name in read_ids(root / "ImageSets/Main" / f"{split}.txt")]
+        return [folder / f"{name}{ending}" for name in read_ids(_split_lists(root)[split])]
     return files_ending(folder, ending)
 
 
@@ -50,7 +50,7 @@ def recognises(path: Path) -> bool:
 def splits(path: Path) -> list[str]:
     """The splits that have labels, which the test lists of 2008 and later do not."""
     root = find_root(path)
-    lists = split_lists(root / "ImageSets/Main")
+    lists = _split_lists(root)
     labelled = {file.stem for file in root.glob("[Aa]nnotations/*")}
     return [name for name, file in lists.items() if name != "test" or labelled.intersection(read_ids(file))]
 
@@ -70,6 +70,11 @@ def read(path: Path, split: str | None) -> list[Picture]:
             *(folder, len(unlabelled), beside[unlabelled[0]].name),
         )
     return [_read_picture(file, pictures.get(file.stem)) for file in files]
+
+
+def _split_lists(root: Path) -> dict[str, Path]:
+    """VOC 2006 keeps them one folder higher."""
+    return split_lists(root / "ImageSets/Main") or split_lists(root / "ImageSets")
 
 
 def _read_picture(file: Path, picture: Path | None) -> Picture:
@@ -92,9 +97,7 @@ def _parse_object(element: Element) -> Row:
         attribute.findtext("name", ""): attribute.findtext("value", "").strip()
         for attribute in element.findall("attributes/attribute")
     }
-    if not texts["name"]:
-        raise ValueError("the name is empty")
     stated = parse_attributes({"truncated_share": texts.get("truncated"), **texts, **from_cvat})
     pose = {} if "azimuths" in stated else coarse_view(texts.get("pose", ""))
     box = parse_voc_box(corners[name] for name in ("xmin", "ymin", "xmax", "ymax"))
-    return {"labels": texts["name"], "boxes": box, **pose, **stated}
+    return {**parse_label(texts.get("name")), "boxes": box, **pose, **stated}

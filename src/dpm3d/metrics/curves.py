@@ -25,7 +25,7 @@ def ranked_curve(
     wanted = matches.demanded if among is None else matches.demanded & among
     counted = matches.false | matches.of_partners(wanted, False)
     hits = (matches.true if recalled is None else recalled)[counted]
-    precision = np.cumsum(credit[counted]) / np.arange(1, len(hits) + 1)
+    precision = np.cumsum(credit[counted], dtype=np.float64) / np.arange(1, len(hits) + 1)
     return Curve(np.cumsum(hits) / max(wanted.sum(), 1), precision)
 
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from dpm3d.arrays import Ints
 from dpm3d.datasets import Dataset, default_split, load_dataset, load_results
-from dpm3d.datasets.kitti import DONT_CARE
 from dpm3d.datasets.pairing import pair_pictures
 from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.rows import DONT_CARE
 from dpm3d.errors import InputError
 from dpm3d.files import PathLike
 from dpm3d.limits import MAX_VIEWS
 from dpm3d.metrics.kitti_levels import NEIGHBOURS, score_levels
 from dpm3d.metrics.matches import match_as_voc
-from dpm3d.metrics.notes import notes_on_inputs, notes_on_result
+from dpm3d.metrics.notes import notes_on_inputs, notes_on_results
 from dpm3d.metrics.pairs import lie_in
 from dpm3d.metrics.protocols import Protocol, named_protocol, usual_protocol
 from dpm3d.metrics.results import LabelResult
@@ -61,11 +61,10 @@ def evaluate(
         contest.score(name, chosen, overlap or chosen.overlap(name), bins, symmetry)
         for name in (truth.labels if label is None else [label])
     )
-    notes = [*notes_on_inputs(truth, detections, partners)]
-    notes += [note for result in results for note in notes_on_result(result)]
+    notes = (*notes_on_inputs(truth, detections, partners), *notes_on_results(results))
     for note in notes:
         log.warning("%s", note)
-    return Evaluation(results, truth, detections.source, tuple(notes))
+    return Evaluation(results, truth, detections.source, notes)
 
 
 def check_settings(protocol: str | None, bins: int, symmetry: int, overlap: float | None) -> None:

@@ -1,6 +1,6 @@
 """Sentences on what casts doubt on an evaluation's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -35,22 +35,29 @@ def notes_on_inputs(truth: Dataset, detections: Dataset, partners: list[int | No
             )
 
 
-def notes_on_result(result: LabelResult) -> Iterator[str]:
-    matches, label = result.matches, repr(result.label)
-    if not len(matches.found):
-        return
-    if unscored := np.isneginf(matches.scores).sum():
-        yield f"{unscored} detections of {label} have no score, and rank last in the order given."
-    if result.levels and 0 < result.objects < SLOTS:
+def notes_on_results(results: Sequence[LabelResult]) -> Iterator[str]:
+    attempted = [result for result in results if len(result.matches.found)]
+    if unscored := sum(np.isneginf(result.matches.scores).sum() for result in attempted):
+        yield f"{unscored} detections have no score, and rank last in the order given."
+    if few := [repr(result.label) for result in attempted if result.levels and 0 < result.objects < SLOTS]:
         yield (
-            f"KITTI's AP and AOS cannot reach 100 with under {SLOTS} objects, and {label} has "
-            f"{result.objects}; the protocol voc12 suits small sets."
+            f"KITTI's AP and AOS cannot reach 100 with under {SLOTS} objects, as for {', '.join(few)}; "
+            "the protocol voc12 suits small sets."
         )
-    coarse = matches.demanded & np.isfinite(matches.truth.objects.azimuths) & ~result.views.judged
-    if matches.has_views and coarse.any():
+    if coarse := sum(_too_coarse(result) for result in attempted if result.matches.has_views):
         yield (
-            f"{coarse.sum()} azimuths of {label} are too coarse for {len(result.bin_counts)} bins, and are "
+            f"{coarse} azimuths of the truth are too coarse for {len(results[0].bin_counts)} bins, and are "
             "left out of the view figures. Front, left, rear and right need 4 bins."
         )
-    if fault := convention_fault(matches.true_azimuths, matches.found.objects.azimuths, matches.symmetry):
-        yield f"The azimuths of {label} seem to {fault}. Ours is 0 at the front and 90 at the left side."
+    for result in attempted:
+        matches = result.matches
+        if fault := convention_fault(matches.true_azimuths, matches.found.objects.azimuths, matches.symmetry):
+            yield (
+                f"The azimuths of {result.label!r} seem to {fault}. "
+                "Azimuth 0 must see the front, and 90 the left side."
+            )
+
+
+def _too_coarse(result: LabelResult) -> int:
+    labelled = result.matches.demanded & np.isfinite(result.matches.truth.objects.azimuths)
+    return int(np.sum(labelled & ~result.views.judged))

@@ -59,7 +59,8 @@ def _clearest(objects: Objects) -> Ints:
     clearest = clearest[: max(_COLUMNS, len(objects) // 3)]
     turns = viewpoints.difference(objects.azimuths[clearest], objects.azimuths[0])
     in_order = clearest[np.argsort(turns, kind="stable")]
-    return in_order[np.unique(np.linspace(0, len(in_order) - 1, _COLUMNS).round().astype(int))]
+    sample: Ints = in_order[np.unique(np.linspace(0, len(in_order) - 1, _COLUMNS).round().astype(int))]
+    return sample
 
 
 def _draw_row(sheet: Image.Image, top: int, heading: str, survey: Survey, row: Pool) -> None:
