@@ -86,6 +86,11 @@ def test_a_split_column_selects_rows(tmp_path):
     assert default_split(tmp_path / "data.csv", "test") == "val"
 
 
+def test_a_folder_stands_for_its_labels_csv(tmp_path):
+    (tmp_path / "labels.csv").write_text("image,label,x1,y1,x2,y2,split\na.jpg,car,1,2,3,4,train\nb.jpg\n")
+    assert (len(load_dataset(tmp_path)), len(load_dataset(tmp_path, "train"))) == (2, 1)
+
+
 def test_a_folder_of_splits_gives_each_object_once(tmp_path):
     for split, names in {"train": "a", "val": "b", "trainval": "ab", "test": "c"}.items():
         (tmp_path / f"{split}.csv").write_text(HEADER + "".join(f"{name},car,1,2,3,4,0\n" for name in names))

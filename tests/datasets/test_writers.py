@@ -103,3 +103,11 @@ def test_what_could_not_be_read_back_is_not_written(tmp_path, objects, message):
     with pytest.raises(InputError, match=message):
         save_dataset(dataset_of(a=objects), tmp_path / "out.csv")
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("format", "name"), [("csv", "test.csv"), ("coco", "annotations/instances_val2017.json")]
+)
+def test_a_file_of_the_source_folder_is_not_overwritten(tmp_path, format, name):
+    with pytest.raises(InputError, match="also an input"):
+        save_dataset(load_dataset(write_sample(format, tmp_path)), tmp_path / name)

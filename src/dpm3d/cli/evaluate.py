@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from dpm3d.errors import InputError
+
 if TYPE_CHECKING:
     from dpm3d.datasets import Dataset
 
@@ -55,6 +57,8 @@ def evaluate(
     check_settings(protocol, bins, symmetry, overlap)
     if report:
         check_output(report, [truth, detections])
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{report}: end the report's name with .html")
     labelled = datasets.load_dataset(truth, split or datasets.default_split(truth, "test"))
     if label is not None:
         labelled.require_label(label)

@@ -23,11 +23,11 @@ from dpm3d.images import image_size
 
 
 def recognises(path: Path) -> bool:
-    return bool(_split_files(path)) if path.is_dir() else path.suffix.lower() == ".json"
+    return bool(split_files(path)) if path.is_dir() else path.suffix.lower() == ".json"
 
 
 def splits(path: Path) -> list[str]:
-    return list(_split_files(path))
+    return list(split_files(path))
 
 
 def read(path: Path, split: str | None) -> list[Picture]:
@@ -77,7 +77,7 @@ def write(dataset: Dataset, path: Path) -> list[str]:
     return []
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
+def split_files(folder: Path) -> dict[str, Path]:
     """As COCO and CVAT name them, or as Roboflow does."""
     official = {_split_name(file): file for file in sorted(folder.glob("annotations/instances_*.json"))}
     return official or {file.parent.name: file for file in sorted(folder.glob("*/_annotations.coco.json"))}
@@ -90,7 +90,7 @@ def _split_name(file: Path) -> str:
 def _files(path: Path, split: str | None) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = _split_files(path)
+    files = split_files(path)
     return [files[split]] if split else list(files.values())
 
 

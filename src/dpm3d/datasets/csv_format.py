@@ -26,27 +26,30 @@ from dpm3d.datasets.writing import name_from, used_attributes
 from dpm3d.files import PathLike, replacing
 
 DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation")
+_WHOLE = "labels"
 _CORNERS = ("x1", "y1", "x2", "y2")
 _REQUIRED = ("image", "label", *_CORNERS)
 _NUMERIC = (*_CORNERS, *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric))
 
 
 def recognises(path: Path) -> bool:
-    return bool(_split_files(path)) if path.is_dir() else path.suffix.lower() in (".csv", ".tsv")
+    return bool(split_files(path)) if path.is_dir() else path.suffix.lower() in (".csv", ".tsv")
 
 
 def splits(path: Path) -> list[str]:
+    path = split_files(path).get(_WHOLE, path)
     if path.is_dir():
-        return list(_split_files(path))
+        return list(split_files(path))
     if not opening(path) or "split" not in (table := _table(path)):
         return []
     return sorted({cells["split"].casefold() for _, cells in table.rows()} - {""})
 
 
 def read(path: Path, split: str | None) -> list[Picture]:
+    path = split_files(path).get(_WHOLE, path)
     if not path.is_dir():
         return _pictures(path.parent, _read_rows(path, split))
-    files = _split_files(path)
+    files = split_files(path)
     if split:
         return _pictures(path, _read_rows(files[split]))
     if "trainval" in files:  # it repeats these two
@@ -102,9 +105,11 @@ class CsvWriter:
         return f"{value:.{self._digits}g}" if self._digits else number_text(value)
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
-    """Only `train.csv` and its like make a folder a data set; results saved among photos do not."""
-    return {file.stem.casefold(): file for file in files_ending(folder, ".csv") if is_standard(file.stem)}
+def split_files(folder: Path) -> dict[str, Path]:
+    """`train.csv` and its like, or else `labels.csv`. Results saved among photos make no data set."""
+    files = {file.stem.casefold(): file for file in files_ending(folder, ".csv")}
+    standard = {name: file for name, file in files.items() if is_standard(name)}
+    return standard or ({_WHOLE: files[_WHOLE]} if _WHOLE in files else {})
 
 
 def _table(path: Path) -> Table:

@@ -35,10 +35,14 @@ def check_target(path: PathLike, format: str | None = None, source: PathLike = "
     """Refuse a path that `save_dataset` would, before the work that fills it. Returns the format."""
     chosen = format or _BY_ENDING.get(Path(path).suffix.lower())
     if chosen in _FILE_WRITERS:
-        check_output(path, [source] if source else [])
+        check_output(path, _files_read(Path(source)) if source else [])
     elif chosen in _FOLDER_WRITERS:
         check_folder(Path(path))
     else:
         formats = ", ".join(_WRITERS)
         raise InputError(f"{path}: end the name with .csv or .json, or choose a format from {formats}")
     return chosen
+
+
+def _files_read(source: Path) -> list[Path]:
+    return [source, *csv_format.split_files(source).values(), *coco.split_files(source).values()]

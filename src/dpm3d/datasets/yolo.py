@@ -10,7 +10,7 @@ import numpy as np
 from dpm3d import boxes
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.reading import blaming, files_ending, opening, parse_lines, read_text
-from dpm3d.datasets.rows import Row, gather, parse_box, parse_number
+from dpm3d.datasets.rows import Row, gather, parse_box, parse_label, parse_number
 from dpm3d.errors import InputError
 from dpm3d.images import find_images, image_size
 
@@ -112,7 +112,7 @@ def _parse(names: dict[int, str], size: tuple[int, int], line: str) -> Row:
     if max(*centre, *extent) > 2:
         raise ValueError("a YOLO box is in fractions of the picture, not in pixels")
     return {
-        "labels": names[int(kind)],
+        **parse_label(names[int(kind)]),
         "boxes": boxes.from_centres(centre * size, extent * size),
         "scores": parse_number(values[4], "the score") if values[4:] else np.nan,
     }

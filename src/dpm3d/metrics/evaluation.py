@@ -56,9 +56,9 @@ def evaluate(
     paired = [
         (at, picture.objects) for at, picture in zip(partners, detections, strict=True) if at is not None
     ]
-    contest = _Contest(Pool.of(list(enumerate(picture.objects for picture in truth))), Pool.of(paired))
+    scorer = _Scorer(Pool.of(list(enumerate(picture.objects for picture in truth))), Pool.of(paired))
     results = tuple(
-        contest.score(name, chosen, overlap or chosen.overlap(name), bins, symmetry)
+        scorer.score(name, chosen, overlap or chosen.overlap(name), bins, symmetry)
         for name in (truth.labels if label is None else [label])
     )
     notes = (*notes_on_inputs(truth, detections, partners), *notes_on_results(results))
@@ -77,7 +77,7 @@ def check_settings(protocol: str | None, bins: int, symmetry: int, overlap: floa
         raise InputError(f"overlap must be over 0 and at most 1, not {overlap:g}")
 
 
-class _Contest:
+class _Scorer:
     """All truths and detections, indexed so that scoring a label touches only its own."""
 
     def __init__(self, truth: Pool, found: Pool) -> None:
