@@ -31,13 +31,17 @@ class Workers:
         try:
             for item in items:
                 pending.append(self.executor.submit(function, item))
-                if len(pending) > max(ahead, 3 * self.count):
+                if len(pending) > max(ahead, 3 * self.capacity()):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
             for future in pending:
                 future.cancel()
+
+    def capacity(self) -> int:
+        """How many items can be worked on right now."""
+        return self.count
 
 
 def thread_count(threads: int | None) -> int:
@@ -51,9 +55,19 @@ def thread_count(threads: int | None) -> int:
 
 @contextmanager
 def open_workers(threads: int | None = None, cluster: Any = None) -> Iterator[Workers]:
-    """Workers for one job. No thread outlives the block, so forking afterwards is safe."""
+    """Workers for one job. No thread outlives the block, so forking afterwards is safe.
+
+    `cluster` is the address of a Dask scheduler, or a `distributed.Client`.
+    """
     count = thread_count(threads)
-    if count == 1:
+    if cluster is not None:
+        try:
+            from dpm3d.cluster import open_cluster
+        except ModuleNotFoundError as error:
+            raise InputError("a cluster needs Dask: pip install 'dpm3d[cluster]'") from error
+        with open_cluster(cluster) as workers:
+            yield workers
+    elif count == 1:
         yield Workers()
     else:
         with ThreadPoolExecutor(count) as executor:

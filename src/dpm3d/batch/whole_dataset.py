@@ -1,0 +1,43 @@
+"""A detector's results on a data set, in the form that `evaluate` and `save_dataset` take."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.detector import Detector, SearchOptions
+from dpm3d.errors import InputError
+
+
+def detect_dataset(
+    detector: Detector,
+    dataset: Dataset,
+    *,
+    threads: int | None = None,
+    cluster: Any = None,
+    **options: Unpack[SearchOptions],
+) -> Dataset:
+    """The same pictures, holding detections. For AP, pass `threshold=-math.inf`."""
+    return Dataset(tuple(detect_pictures(detector, dataset, threads=threads, cluster=cluster, **options)))
+
+
+def detect_pictures(
+    detector: Detector,
+    dataset: Dataset,
+    *,
+    threads: int | None = None,
+    cluster: Any = None,
+    **options: Unpack[SearchOptions],
+) -> Iterator[Picture]:
+    """The pictures of `detect_dataset`, each as soon as it is done."""
+    paths = [path_of(picture) for picture in dataset]
+    results = detector.detect_many(paths, threads=threads, cluster=cluster, **options)
+    for picture, found in zip(dataset, results, strict=True):
+        yield replace(picture, objects=found)
+
+
+def path_of(picture: Picture) -> Path:
+    if picture.path is None:
+        raise InputError(f"{picture.name}: the data set does not say where this picture is")
+    return picture.path
