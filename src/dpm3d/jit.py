@@ -1,20 +1,28 @@
 """How every Numba kernel is compiled: cached on disk, free of the GIL, and announced the first time."""
 
+import hashlib
 import logging
+import re
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OWN_IMPORT = re.compile(r"^from (dpm3d[\w.]*) import", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds: its caller must."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _ImportAwareCache(function)
+    return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
@@ -25,6 +33,29 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a function into the kernels that call it, so that its vectors stay in registers."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own cache watches only a kernel's file, and would outlive an edit to what the kernel imports."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = _source_digest(function.__module__)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), self._sources
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Of a module and every module of ours that it draws on, however indirectly."""
+    digest, modules = hashlib.sha256(), [module]
+    for name in modules:
+        source = Path(sys.modules[name].__file__ or "").read_bytes()
+        digest.update(source)
+        imported = dict.fromkeys(_OWN_IMPORT.findall(source.decode()))
+        modules += [other for other in imported if other in sys.modules and other not in modules]
+    return digest.hexdigest()
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

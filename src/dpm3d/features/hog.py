@@ -7,14 +7,18 @@ picture. The kernel works down the picture one row of cells at a time, with lane
 import numpy as np
 
 from dpm3d.arrays import Array, Floats
+from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
 from dpm3d.features.raster import Raster
 from dpm3d.jit import inlined, kernel, subroutine
+from dpm3d.limits import MAX_CELL
 from dpm3d.simd import LANES, Cursor, Vector, cursor, load, load_half, minimum, splat, sqrt, store, transpose
 from dpm3d.simd.memory import Scratch, aligned, round_up
 
 CHANNELS = 32
+CELLS = range(4, MAX_CELL + 1, 4)
+"""The cell sizes whose half, which parts use, is still even."""
 _VOTES = 4 * DIRECTIONS
 """A corner between four cells collects, for each direction, the share of each of them."""
 _CHUNK = 32
@@ -30,6 +34,8 @@ class Hog(Extractor):
     mirror_order = np.r_[9:-1:-1, 17:9:-1, 18, 26:18:-1, 29, 30, 27, 28, 31]
 
     def __init__(self, cell: int = 8) -> None:
+        if cell not in CELLS:
+            raise InputError(f"a HOG cell must be a multiple of 4 up to {MAX_CELL} pixels, not {cell}")
         self.cell = cell
 
     def __eq__(self, other: object) -> bool:

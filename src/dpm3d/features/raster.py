@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints, Pixels
+from dpm3d.errors import InputError
 from dpm3d.jit import inlined, kernel
 from dpm3d.simd import LANES, Cursor, cursor, load, splat, store, transpose
 from dpm3d.simd.memory import round_up, whole
@@ -49,6 +50,8 @@ class Raster(NamedTuple):
     def resampled(self, box: Iterable[float], width: int, height: int) -> "Raster":
         """A finite box of this picture at a new size. Edges repeat outside it, and x2 < x1 mirrors."""
         x1, y1, x2, y2 = map(float, box)
+        if not math.isfinite((x2 - x1) + (y2 - y1)) or min(width, height) < 1:
+            raise InputError(f"cannot resample the box {x1:g}, {y1:g}, {x2:g}, {y2:g} to {width}×{height}")
         result = Raster.empty(width, height)
         across = _taps(x1, x2, self.width, width)
         down = _taps(y1, y2, self.height, height)
@@ -73,19 +76,21 @@ def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, 
     """Source indices and weights, (count rounded up to whole vectors, taps), of each output sample.
 
     An output averages the source over its own extent, or over one source sample where that is more: so
-    shrinking is by area and enlarging is linear.
+    shrinking is by area and enlarging is linear. The first and last samples stretch on for ever, so
+    that a vast box costs no more than the whole picture.
     """
     step = (stop - start) / count
     extent = max(abs(step), 1.0)
-    taps = 2 if step == 2 and start % 1 == 0 else math.ceil(extent) + 1
+    taps = 2 if step == 2 and start % 1 == 0 else math.ceil(min(extent, available)) + 1
     indices = np.empty((whole(count, LANES), taps), np.int64)
     weights = np.empty((whole(count, LANES), taps), np.float32)
     for output in range(len(indices)):
         low = start + (min(output, count - 1) + 0.5) * step - extent / 2
+        first, before = math.floor(min(max(low, 0), available - 1)), 0.0
         for tap in range(taps):
-            index = math.floor(low) + tap
-            indices[output, tap] = min(max(index, 0), available - 1)
-            weights[output, tap] = max(min(index + 1, low + extent) - max(index, low), 0) / extent
+            index = min(first + tap, available - 1)
+            so_far = 1.0 if index == available - 1 else min(max((index + 1 - low) / extent, 0), 1)
+            indices[output, tap], weights[output, tap], before = index, so_far - before, so_far
     return indices, weights
 
 

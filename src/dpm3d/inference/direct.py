@@ -8,6 +8,7 @@ from dpm3d.inference.springs import SHIFTS, Planes, best_shift
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.model.stars import REACH, SIDE
 from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, total
+from dpm3d.simd.memory import whole
 
 _TRIO = 3
 """Responses are computed three by three, so that each filter vector is loaded once for nine products."""
@@ -58,6 +59,7 @@ def add_parts_at(
     cells, x, y = grid
     depth = cells.shape[2]
     spare, around = cursor(work), cursor(work) + _PATCH * _PATCH * depth
+    first = min(REACH - reach, SHIFTS - whole(2 * reach + 1, _TRIO))  # no trio may leave the patch
     for number in range(len(hits)):
         hit = hits[number]
         for index in range(stars[hit.star].parts[0], stars[hit.star].parts[1]):
@@ -71,8 +73,8 @@ def add_parts_at(
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
                 weights = cursor(filters) + term.filter * SIDE * SIDE * depth
-                for dv in range(REACH - reach, REACH + reach + 1, _TRIO):
-                    for du in range(REACH - reach, REACH + reach + 1, _TRIO):
+                for dv in range(first, REACH + reach + 1, _TRIO):
+                    for du in range(first, REACH + reach + 1, _TRIO):
                         corner, out = patch + dv * stride + du * depth, around + dv * SHIFTS + du
                         _add_nine_responses(corner, stride, depth, weights, term.weight, out)
             gains[number, part.identity] = best_shift(around, part.spring, reach, hit.shifts[part.identity])

@@ -107,7 +107,7 @@ class Scorer:
         """Add the parts to hits that hold their root's score. Returns each part's share, by identity."""
         bars = np.full(len(self.stars.parts), -np.inf) if bars is None else bars
         gains, work = np.zeros((len(hits), MAX_PARTS), np.float32), self._direct_work(level, scratch)
-        grid = tuple(level.fine)
+        grid, reach = tuple(level.fine), min(max(reach, 0), REACH)
         direct.add_parts_at(*self._tables, self.stars.part_filters, grid, bars, reach, work, hits, gains)
         return gains
 

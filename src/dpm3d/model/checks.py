@@ -15,6 +15,8 @@ _LEAST_STIFFNESS = 1e-6
 def check_model(model: Model) -> None:
     weights, depth = model.weights, model.features.depth
     _require(1 <= len(model.views) <= limits.MAX_VIEWS, f"it must have 1 to {limits.MAX_VIEWS} views")
+    if model.shape:
+        check_array("the part centres", model.shape.centres, (None, 3))
     _require(model.part_count <= limits.MAX_PARTS, f"it has over {limits.MAX_PARTS} parts")
     for root in weights.roots:
         check_array("a root filter", root, (None, None, depth))
@@ -39,7 +41,12 @@ def check_model(model: Model) -> None:
     _require(1 / 64 <= model.enlargement <= limits.MAX_ENLARGEMENT, "its enlargement is out of range")
     _require(0 <= model.overhang <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
-    _require(max(abs(model.floor), abs(model.threshold)) < _LARGEST_VALUE, "a threshold is out of range")
+    _require(
+        all(abs(bar) < _LARGEST_VALUE for bar in (model.floor, model.threshold)),
+        "a threshold is out of range",
+    )
+    shares = model.suppression.overlap, model.suppression.coverage
+    _require(all(0 <= share <= 1 for share in shares), "its suppression rule is out of range")
 
 
 def check_array(name: str, array: Array, shape: tuple[int | None, ...]) -> None:
@@ -48,7 +55,7 @@ def check_array(name: str, array: Array, shape: tuple[int | None, ...]) -> None:
         due in (None, n) for due, n in zip(shape, array.shape, strict=True)
     )
     _require(fits, f"the shape of {name} is {array.shape}")
-    finite = array.dtype.kind == "f" and bool((np.abs(array, dtype=np.float32) < _LARGEST_VALUE).all())
+    finite = array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) < _LARGEST_VALUE
     _require(finite, f"a value in {name} is not a finite number of ordinary size")
 
 
@@ -69,7 +76,6 @@ def _check_view(model: Model, view: View) -> None:
 
 
 def _check_shape(model: Model, shape: Shape) -> None:
-    check_array("the part centres", shape.centres, (None, 3))
     check_array("the extents", shape.extents, (3,))
     check_array("the origins", shape.origins, (len(model.views), 2))
     reach = max(np.abs(array).max(initial=0) for array in (shape.centres, shape.extents / 2, shape.origins))

@@ -13,14 +13,15 @@ from dpm3d.arrays import Array
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures, Features
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.hog import Hog
+from dpm3d.features.hog import CELLS, Hog
 from dpm3d.files import PathLike, check_size, replacing
-from dpm3d.limits import MAX_CELL, MAX_MODEL_BYTES
+from dpm3d.limits import MAX_MODEL_BYTES
 from dpm3d.model.checks import check_model
 from dpm3d.model.model import Model
 
 FORMAT_VERSION = 1
 _KEY = "dpm3d"
+_FOREIGN_FILE = safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError, OSError, RecursionError
 
 
 class _Header(msgspec.Struct):
@@ -79,7 +80,7 @@ def load_record(path: PathLike, kind: type, features: Extractor | None = None) -
         return msgspec.json.decode(header.body, type=kind, dec_hook=decode)
     except msgspec.ValidationError as error:
         raise InputError(str(error.__cause__ or f"it is damaged: {error}")) from error
-    except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError, OSError) as error:
+    except _FOREIGN_FILE as error:
         raise InputError(f"it is damaged, or is not a dpm3d file ({error})") from error
 
 
@@ -92,7 +93,7 @@ def _checksum(body: bytes, tensors: Mapping[str, Array]) -> str:
 
 
 def _extractor(described: Any, given: Extractor | None) -> Extractor:
-    for candidate in [given] if given else map(Hog, range(4, MAX_CELL + 1, 4)):
+    for candidate in [given] if given else map(Hog, CELLS):
         if candidate.describe() == described:
             return candidate
     raise InputError(f"it needs the features {described}; pass them as dpm3d.load(path, features=...)")

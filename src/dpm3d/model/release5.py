@@ -9,7 +9,7 @@ from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CHANNELS, Hog
 from dpm3d.files import PathLike, check_size
-from dpm3d.limits import MAX_CELL, MAX_MODEL_BYTES
+from dpm3d.limits import MAX_MODEL_BYTES
 from dpm3d.model.checks import check_model
 from dpm3d.model.model import Model, Part, Suppression, View, Weights
 from dpm3d.model.stars import SIDE
@@ -44,7 +44,6 @@ class _Importer:
     def run(self) -> Model:
         source, cell = self.source, int(self.source["sbin"])
         _require(source["type"] == "M" and not source["features"].get("extra_octave"))
-        _require(cell % 4 == 0 and 0 < cell <= MAX_CELL)
         views = tuple(self._view(rule) for rule in self._rules(source["start"]))
         weights = Weights(
             tuple(self.roots.values()),

@@ -24,8 +24,8 @@ _GROUND_TILT = 35.0
 _ARROW_OUTLINE = np.array(
     [(-0.7, 0.14), (0.3, 0.14), (0.3, 0.42), (1, 0), (0.3, -0.42), (0.3, -0.14), (-0.7, -0.14)]
 )
-_CUBOID_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
-_CUBOID_FRONT = [4, 5, 7, 6]
+CUBOID_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
+CUBOID_FRONT = [4, 5, 7, 6]
 
 
 def part_colour(index: int) -> Colour:
@@ -67,8 +67,8 @@ def _draw_parts(picture: Image.Image, parts: Floats, stroke: float) -> None:
 
 def _draw_cuboid(picture: Image.Image, corners: Floats, stroke: float) -> None:
     if len(corners) == 8:
-        _draw_polygon(picture, corners[_CUBOID_FRONT], _ARROW, opacity=0.12)
-        for edge in _CUBOID_EDGES:
+        _draw_polygon(picture, corners[CUBOID_FRONT], _ARROW, opacity=0.12)
+        for edge in CUBOID_EDGES:
             _draw_polygon(picture, corners[list(edge)], _CUBOID, stroke * 0.6, opacity=0.85)
 
 

@@ -1,0 +1,58 @@
+"""Where each input's drawing goes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from dpm3d.errors import InputError
+from dpm3d.files import check_output
+from dpm3d.images import IMAGE_ENDINGS
+from dpm3d.video import WRITABLE_ENDINGS, is_video_name
+
+_MARK = ".dpm3d-drawings"
+"""Left in a folder made for drawings, so that searching the folder above it does not take them for photos."""
+
+
+def is_drawing_folder(folder: Path) -> bool:
+    return (folder / _MARK).exists()
+
+
+@dataclass(frozen=True)
+class Drawings:
+    """The inputs' own tree, from their common folder down, so that equal names stay apart."""
+
+    folder: Path
+    common: Path
+
+    @classmethod
+    def prepare(cls, folder: Path, sources: Sequence[Path]) -> Self:
+        """Make the folder, or refuse it if a drawing would replace an input."""
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder}: is a file; name a folder for the drawings")
+        drawings = cls(folder, Path(os.path.commonpath(map(os.path.abspath, {path.parent for path in sources}))))
+        inputs = {_identity(path) for path in sources} - {None}
+        for target in map(drawings.path_for, sources):
+            if _identity(target) in inputs:
+                raise InputError(f"{target}: a drawing would replace this input; choose another folder")
+        is_new = not folder.exists()
+        check_output(folder / _MARK)
+        if is_new:
+            (folder / _MARK).touch()
+        return drawings
+
+    def path_for(self, source: Path) -> Path:
+        target = self.folder / os.path.relpath(source, self.common)
+        if target.suffix.lower() in (*IMAGE_ENDINGS, *WRITABLE_ENDINGS):
+            return target
+        return target.with_name(target.name + (".mp4" if is_video_name(source) else ".jpg"))
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for all names of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

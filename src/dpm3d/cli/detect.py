@@ -1,0 +1,141 @@
+"""`dpm3d detect`: find objects in pictures and videos."""
+
+import logging
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from dpm3d.cli import options
+from dpm3d.cli.progress import tracking
+from dpm3d.errors import InputError
+
+if TYPE_CHECKING:
+    from dpm3d.batch.running import Batch
+
+_INPUT_PANEL = "Other inputs and formats"
+_log = logging.getLogger(__name__)
+
+
+def detect(
+    model: Annotated[
+        str,
+        Argument(
+            metavar="MODEL",
+            help="A model file, a bundled name such as car, or a voc-release5 .mat. Join several with commas.",
+        ),
+    ],
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help="Pictures, folders, .txt lists of pictures, videos or data sets."),
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv file, a COCO .json file, or a new folder of KITTI files.",
+            show_default="CSV on standard output",
+        ),
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each picture or video here with its detections drawn.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            metavar="T",
+            help="The least score to report. --threshold=-inf gives the long list that AP needs.",
+            show_default="the model's",
+        ),
+    ] = None,
+    fast: options.Fast = False,
+    min_size: options.MinSize = None,
+    max_size: options.MaxSize = None,
+    angle_step: options.AngleStep = None,
+    coarse_to_fine: options.CoarseToFine = False,
+    split: Annotated[
+        str | None,
+        Option(help="The split of a data set.", show_default="its standard test split", rich_help_panel=_INPUT_PANEL),
+    ] = None,
+    boxes: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Do not search: give the viewpoint of each box in this file, which may be in any known format.",
+            rich_help_panel=_INPUT_PANEL,
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        Option(help="csv, coco, kitti or voc-results.", show_default="by ending", rich_help_panel=_INPUT_PANEL),
+    ] = None,
+    threads: options.Threads = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Find objects in pictures or videos, and say which way they face.
+
+    Goes on past a picture that it cannot read, and then exits with 1.
+    With -o, the same command goes on where an interrupted one stopped.
+
+    \b
+    dpm3d detect car photo.jpg --draw out
+    dpm3d detect car,person photos/ -o found.csv --fast
+    dpm3d detect car street.mp4 -o frames.csv --draw out
+    dpm3d detect car photos/ --boxes yolo.csv -o viewpoints.csv
+    """
+    from dpm3d.batch.drawings import Drawings
+    from dpm3d.batch.given_boxes import warn_of_other_labels, with_boxes
+    from dpm3d.batch.inputs import read_inputs
+    from dpm3d.batch.journal import open_journal
+    from dpm3d.batch.outputs import check_results_path, write_results
+    from dpm3d.batch.running import Batch, is_video
+    from dpm3d.batch.whole_dataset import path_of
+    from dpm3d.detector import SearchOptions
+    from dpm3d.loading import load, model_paths
+
+    search = SearchOptions(
+        threshold=threshold,
+        fast=fast,
+        min_size=min_size,
+        max_size=max_size,
+        angle_step=angle_step,
+        coarse_to_fine=coarse_to_fine,
+    )
+    if boxes and (threshold, min_size, max_size) != (None, None, None):
+        raise InputError("--boxes reports every given box, so it takes no --threshold, --min-size or --max-size")
+    if format and not output:
+        raise InputError("--format needs -o; standard output is always CSV")
+
+    batch = Batch(load(model), search, at_boxes=boxes is not None)
+    pictures = read_inputs(inputs, split)
+    files, has_video = [path_of(picture) for picture in pictures], any(map(is_video, pictures))
+    if boxes:
+        pictures = with_boxes(pictures, boxes)
+        warn_of_other_labels(pictures, (each.label for each in batch.detector.models))
+    if output:
+        check_results_path(output, format, [*model_paths(model), *inputs, *filter(None, [boxes]), *files])
+    if draw:
+        batch.drawings = Drawings.prepare(draw, files)
+
+    total = None if has_video else len(pictures)
+    with ExitStack() as stack:
+        if output and total != 1:
+            batch.journal = stack.enter_context(open_journal(output, model_paths(model), (search, bool(draw))))
+        results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
+        rows_on_terminal = output is None and sys.stdout.isatty()
+        write_results(stack.enter_context(tracking(results, total, bar=not rows_on_terminal)), output, format)
+    _conclude(batch, len(pictures), output, draw)
+
+
+def _conclude(batch: "Batch", inputs: int, output: Path | None, draw: Path | None) -> None:
+    places = " and ".join(str(place) for place in (output, draw) if place)
+    if places and batch.failures < inputs:
+        _log.info("Wrote %d detections to %s.", batch.detections, places)
+    if batch.failures:
+        if inputs > 1:
+            _log.error("%d of %d inputs could not be used; they are named above", batch.failures, inputs)
+        raise Exit(1)

@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+SEARCH_PANEL = "Search"
+WORK_PANEL = "Cores and machines"
+
+Threads = Annotated[
+    int | None,
+    Option("--threads", metavar="N", help="Threads to use.", show_default="all cores", rich_help_panel=WORK_PANEL),
+]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="Spread the work over the workers of this Dask scheduler.",
+        rich_help_panel=WORK_PANEL,
+    ),
+]
+Fast = Annotated[
+    bool, Option("--fast", help="Prune the search with the model's cascade.", rich_help_panel=SEARCH_PANEL)
+]
+MinSize = Annotated[
+    float | None,
+    Option(
+        "--min-size",
+        metavar="PX",
+        help="The least longer side of a box. Pictures are enlarged if need be.",
+        rich_help_panel=SEARCH_PANEL,
+    ),
+]
+MaxSize = Annotated[
+    float | None,
+    Option("--max-size", metavar="PX", help="The greatest longer side of a box.", rich_help_panel=SEARCH_PANEL),
+]
+AngleStep = Annotated[
+    float | None,
+    Option(
+        "--angle-step",
+        metavar="DEG",
+        help="Degrees between the views that a continuous 3D model tries.",
+        rich_help_panel=SEARCH_PANEL,
+    ),
+]
+CoarseToFine = Annotated[
+    bool,
+    Option(
+        "--coarse-to-fine",
+        help="Search with twelve views, and try the others only at the hits.",
+        rich_help_panel=SEARCH_PANEL,
+    ),
+]

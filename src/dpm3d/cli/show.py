@@ -1,0 +1,70 @@
+"""`dpm3d show`: a model's card, and pictures of what it has learned."""
+
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from dpm3d.errors import InputError
+
+if TYPE_CHECKING:
+    from dpm3d.model.model import Model
+
+_SHEET_ENDINGS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_log = logging.getLogger(__name__)
+
+
+def show(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A model file, a bundled name such as car, or a voc-release5 .mat.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Draw filters and springs to a .png, .jpg, .svg or .pdf. A 3D model also gets a turning .gif.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the card as JSON.")] = False,
+) -> None:
+    """Print how a model was made, and draw its filters, springs and 3D parts.
+
+    \b
+    dpm3d show car
+    dpm3d show cow.safetensors -o cow.png
+    """
+    import yaml
+
+    from dpm3d.files import check_output
+    from dpm3d.loading import load, model_paths
+    from dpm3d.report.card import describe_model
+
+    loaded = load(model).model
+    if output:
+        if output.suffix.lower() not in _SHEET_ENDINGS:
+            raise InputError(f"{output}: end the drawing's name with one of {', '.join(_SHEET_ENDINGS)}")
+        for target in (output, output.with_suffix(".gif")):
+            check_output(target, model_paths(model))
+    card = describe_model(loaded)
+    print(json.dumps(card, indent=2) if as_json else yaml.safe_dump(card, sort_keys=False, allow_unicode=True).strip())
+    if output:
+        _draw(loaded, output)
+    elif not as_json:
+        _log.info("Add -o model.png to draw its filters and springs.")
+
+
+def _draw(model: "Model", sheet: Path) -> None:
+    from dpm3d.files import replacing
+    from dpm3d.report.model_sheet import model_sheet
+    from dpm3d.report.turntable import save_turntable
+
+    with replacing(sheet) as scratch:
+        model_sheet(model).savefig(scratch)
+    _log.info("Drew the filters and springs in %s.", sheet)
+    if model.shape:
+        save_turntable(model, model.shape, turntable := sheet.with_suffix(".gif"))
+        _log.info("Drew the 3D parts in %s.", turntable)
