@@ -1,20 +1,22 @@
 """The `dpm3d` command. Command modules import the library inside their functions, so `--help` is quick."""
 
-import logging
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from dpm3d.cli import check, convert, evaluate
-from dpm3d.cli.render import render
-from dpm3d.errors import InputError
+from dpm3d.cli import check, convert, detect, evaluate, render, show
+from dpm3d.cli.failures import OneLineFailures
+from dpm3d.cli.messages import log_to_stderr
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(render)
+app = typer.Typer(name="dpm3d", cls=OneLineFailures, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(detect.detect)
 app.command("eval")(evaluate.evaluate)
 app.command()(check.check)
 app.command()(convert.convert)
+app.command()(show.show)
+app.command()(render.render)
 
 
 def _print_version(asked: bool) -> None:
@@ -31,16 +33,17 @@ def _common_options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Find objects in photos and say which way they face."""
+    """Find objects in photos and say which way they face.
+
+    \b
+    dpm3d detect car photo.jpg --draw out
+    dpm3d train labels.csv --label cow -o cow.safetensors
+    dpm3d eval test.csv cow.safetensors
+    """
 
 
 def main() -> None:
-    log = logging.getLogger("dpm3d")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    try:
-        app()
-    except InputError as error:
-        sys.exit(f"dpm3d: {error}")
-    except OSError as error:
-        sys.exit(f"dpm3d: {error.filename}: {error.strerror}" if error.filename else f"dpm3d: {error}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as our readers expect, whatever the locale
+    log_to_stderr()
+    app()
