@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dpm3d.calibration import calibrate as calibrate
     from dpm3d.datasets import load_dataset as load_dataset
     from dpm3d.datasets import save_dataset as save_dataset
     from dpm3d.datasets.dataset import Dataset as Dataset
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from dpm3d.loading import load as load
     from dpm3d.metrics import evaluate as evaluate
     from dpm3d.objects import Objects as Objects
-    from dpm3d.training import calibrate as calibrate
     from dpm3d.training import train as train
 
 # Names are imported on first use, so that `dpm3d --help` does not wait for Numba.
@@ -27,7 +27,7 @@ _HOMES = {
     "InputError": "errors",
     "Objects": "objects",
     "Picture": "datasets.dataset",
-    "calibrate": "training",
+    "calibrate": "calibration",
     "evaluate": "metrics",
     "load": "loading",
     "load_dataset": "datasets",

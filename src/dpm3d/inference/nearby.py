@@ -14,6 +14,13 @@ from dpm3d.model.stars import SIDE, Stars
 from dpm3d.simd.memory import Scratch
 
 
+def box_in_reach(raster: Raster, box: Floats) -> Floats:
+    """A finite box, made neither empty, nor vastly larger than the picture, nor vastly far from it."""
+    longest = 4 * max(raster.width, raster.height)
+    centre = np.clip(boxes.centres(box), -longest, longest)
+    return boxes.from_centres(centre, np.clip(boxes.sizes(box), 1, longest))
+
+
 def fitting_steps(stars: Stars, pyramid: Pyramid, box: Floats) -> Floats:
     """For each star, the fractional step at which it has the box's area."""
     units = np.sqrt(boxes.areas(box) / boxes.areas(stars.stars["box"]))
@@ -43,9 +50,8 @@ def level_under(
 
 def best_hit_at(raster: Raster, pyramid: Pyramid, scorer: Scorer, box: Floats, scratch: Scratch) -> Array:
     """The best star for a finite box, each tried at the box's size and where its root fits best."""
-    longest = 4 * max(raster.width, raster.height)
-    centre = np.clip(boxes.centres(box), -longest, longest)
-    sized = boxes.from_centres(centre, np.clip(boxes.sizes(box), 1, longest))
+    sized = box_in_reach(raster, box)
+    centre = boxes.centres(sized)
     # Stars of nearly one size share a level.
     fitting = fitting_steps(scorer.stars, pyramid, sized)
     steps = (round(fitting.min()) + 3 * np.rint((fitting - fitting.min()) / 3)).astype(int)

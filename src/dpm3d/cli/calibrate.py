@@ -1,0 +1,41 @@
+"""`dpm3d calibrate`: give an imported model the cascade that `--fast` needs."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dpm3d.cli import options
+
+_log = logging.getLogger(__name__)
+
+
+def calibrate(
+    model: Annotated[str, Argument(metavar="MODEL", help="A voc-release5 .mat, or a model file.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="Pictures labelled with the model's objects.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")],
+    split: Annotated[
+        str | None, Option(help="The split to learn from.", show_default="its standard training split")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Picks the objects that are sampled.")] = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Learn the thresholds of --fast for an imported model.
+
+    Models from `dpm3d train` already have them.
+
+    \b
+    dpm3d calibrate car_final.mat VOC2007 -o car.safetensors
+    """
+    from dpm3d import calibration
+    from dpm3d.datasets import default_split, load_dataset
+    from dpm3d.detector import Detector
+    from dpm3d.files import check_output
+    from dpm3d.loading import load, model_paths
+
+    detector = Detector(load(model).model)
+    check_output(output, [*model_paths(model), data])
+    dataset = load_dataset(data, split or default_split(data, "train"))
+    calibration.calibrate(detector, dataset, seed=seed, threads=threads).save(output)
+    _log.info("Wrote %s, which --fast can search with.", output)
