@@ -8,11 +8,12 @@ from typing import Any
 from dpm3d.datasets.dataset import Dataset
 from dpm3d.files import PathLike
 
-_DIGITS = 8
+_DIGITS = 12
+"""Enough that 100,000 pictures against 100,000 others all but never match by chance."""
 
 
 def fingerprint(path: PathLike) -> str:
-    """Eight hex digits that a copy of the file shares, whatever its name."""
+    """Hex digits that a copy of the file shares, whatever its name."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
 

@@ -12,7 +12,7 @@ from dpm3d.images import IMAGE_ENDINGS
 from dpm3d.video import WRITABLE_ENDINGS, is_video_name
 
 _MARK = ".dpm3d-drawings"
-"""Left in a folder made for drawings, so that searching the folder above it does not take them for photos."""
+"""Left among drawings that lie inside an input folder, so that the next run does not take them for photos."""
 
 
 def is_drawing_folder(folder: Path) -> bool:
@@ -27,18 +27,21 @@ class Drawings:
     common: Path
 
     @classmethod
-    def prepare(cls, folder: Path, sources: Sequence[Path]) -> Self:
-        """Make the folder, or refuse it if a drawing would replace an input."""
+    def prepare(cls, folder: Path, sources: Sequence[Path], named: Sequence[Path]) -> Self:
+        """Make the folder, or refuse it if a drawing would replace one of the `sources` found under `named`."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file; name a folder for the drawings")
-        drawings = cls(folder, Path(os.path.commonpath(map(os.path.abspath, {path.parent for path in sources}))))
+        drawings = cls(
+            folder, Path(os.path.commonpath(map(os.path.abspath, {path.parent for path in sources})))
+        )
         inputs = {_identity(path) for path in sources} - {None}
         for target in map(drawings.path_for, sources):
             if _identity(target) in inputs:
                 raise InputError(f"{target}: a drawing would replace this input; choose another folder")
-        is_new = not folder.exists()
         check_output(folder / _MARK)
-        if is_new:
+        if not any(folder.iterdir()) and any(
+            folder.resolve().is_relative_to(path.resolve()) for path in named
+        ):
             (folder / _MARK).touch()
         return drawings
 

@@ -51,12 +51,16 @@ def _files_in(path: Path) -> list[Path]:
     if path.is_dir():
         holds_drawings = functools.cache(lambda below: is_drawing_folder(path / below))
         return [
-            file for file in find_images(path) if not any(map(holds_drawings, file.relative_to(path).parents[:-1]))
+            file
+            for file in find_images(path)
+            if not any(map(holds_drawings, file.relative_to(path).parents[:-1]))
         ]
     if not (path.exists() or is_image_name(path) or is_video_name(path)):
         raise InputError(f"{path}: no such file or folder")
     if path.suffix.lower() in _LIST_ENDINGS:
-        return [_listed(path.parent, line) for line in parse_lines(path, _unquoted) if not line.startswith("#")]
+        return [
+            _listed(path.parent, line) for line in parse_lines(path, _unquoted) if not line.startswith("#")
+        ]
     return [path]
 
 

@@ -79,4 +79,6 @@ def _explained(error: sqlite3.Error) -> str:
 
 
 def _encoded(objects: Objects) -> bytes:
-    return msgspec.msgpack.encode({name: values.tolist() for name, values in objects.columns().items() if values.size})
+    return msgspec.msgpack.encode(
+        {name: values.tolist() for name, values in objects.columns().items() if values.size}
+    )

@@ -54,7 +54,9 @@ class Batch:
         """Wrong options are refused here, or every picture would be blamed for them."""
         self.detector.detect(np.zeros((1, 1, 3), np.uint8), threads=1, boxes=np.empty((0, 4)), **self.options)
 
-    def results(self, inputs: Dataset, threads: int | None = None, cluster: Any = None) -> Generator[Picture, None, None]:
+    def results(
+        self, inputs: Dataset, threads: int | None = None, cluster: Any = None
+    ) -> Generator[Picture, None, None]:
         """Each picture with its detections. A video gives one for each frame, named like `clip.mp4#000012`."""
         threads = thread_count(threads)
         at_once = threads if any(map(is_video, inputs)) else min(threads, len(inputs))
@@ -91,7 +93,9 @@ class Batch:
         if frame is not None:
             mark = f"#{frame:06d}"
             picture = replace(picture, name=picture.name + mark, path=path.with_name(path.name + mark))
-        return _Entry(picture, Task(source, given, known, self.drawings and self.drawings.path_for(path)), key)
+        return _Entry(
+            picture, Task(source, given, known, self.drawings and self.drawings.path_for(path)), key
+        )
 
     def _outcomes(
         self, workers: Workers, entries: Iterable[_Entry], threads_each: int

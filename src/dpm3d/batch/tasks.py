@@ -17,7 +17,11 @@ from dpm3d.images import read_image
 from dpm3d.objects import Objects
 from dpm3d.report.drawing import draw_detections
 
-_SAVING: dict[str, dict[str, Any]] = {".jpg": {"quality": 92}, ".jpeg": {"quality": 92}, ".png": {"compress_level": 1}}
+_SAVING: dict[str, dict[str, Any]] = {
+    ".jpg": {"quality": 92},
+    ".jpeg": {"quality": 92},
+    ".png": {"compress_level": 1},
+}
 
 
 @dataclass(frozen=True)

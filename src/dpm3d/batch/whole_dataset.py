@@ -1,6 +1,6 @@
 """A detector's results on a data set, in the form that `evaluate` and `save_dataset` take."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -29,9 +29,11 @@ def detect_pictures(
     threads: int | None = None,
     cluster: Any = None,
     **options: Unpack[SearchOptions],
-) -> Iterator[Picture]:
+) -> Generator[Picture, None, None]:
     """The pictures of `detect_dataset`, each as soon as it is done."""
     paths = [path_of(picture) for picture in dataset]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise InputError(f"{missing[0]}: no such file; {len(missing)} of {len(paths)} pictures are missing")
     results = detector.detect_many(paths, threads=threads, cluster=cluster, **options)
     for picture, found in zip(dataset, results, strict=True):
         yield replace(picture, objects=found)

@@ -1,6 +1,7 @@
 """The `dpm3d` command. Command modules import the library inside their functions, so `--help` is quick."""
 
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -45,5 +46,6 @@ def _common_options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as our readers expect, whatever the locale
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are cleared away
     log_to_stderr()
     app()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from dpm3d.cli import options
 from dpm3d.errors import InputError
 
 
@@ -15,9 +16,7 @@ def check(
     sheet: Annotated[
         Path | None, Option("--sheet", "-o", help="Write a .jpg or .png of crops sorted by azimuth.")
     ] = None,
-    threads: Annotated[
-        int | None, Option(help="Threads that read pictures.", show_default="all cores")
-    ] = None,
+    threads: options.Threads = None,
 ) -> None:
     """Show a data set's labels, sizes and azimuths, and what training would skip.
 

@@ -59,7 +59,11 @@ def detect(
     coarse_to_fine: options.CoarseToFine = False,
     split: Annotated[
         str | None,
-        Option(help="The split of a data set.", show_default="its standard test split", rich_help_panel=_INPUT_PANEL),
+        Option(
+            help="The split of a data set.",
+            show_default="its standard test split",
+            rich_help_panel=_INPUT_PANEL,
+        ),
     ] = None,
     boxes: Annotated[
         Path | None,
@@ -71,7 +75,9 @@ def detect(
     ] = None,
     format: Annotated[
         str | None,
-        Option(help="csv, coco, kitti or voc-results.", show_default="by ending", rich_help_panel=_INPUT_PANEL),
+        Option(
+            help="csv, coco, kitti or voc-results.", show_default="by ending", rich_help_panel=_INPUT_PANEL
+        ),
     ] = None,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
@@ -106,7 +112,9 @@ def detect(
         coarse_to_fine=coarse_to_fine,
     )
     if boxes and (threshold, min_size, max_size) != (None, None, None):
-        raise InputError("--boxes reports every given box, so it takes no --threshold, --min-size or --max-size")
+        raise InputError(
+            "--boxes reports every given box, so it takes no --threshold, --min-size or --max-size"
+        )
     if format and not output:
         raise InputError("--format needs -o; standard output is always CSV")
 
@@ -119,12 +127,14 @@ def detect(
     if output:
         check_results_path(output, format, [*model_paths(model), *inputs, *filter(None, [boxes]), *files])
     if draw:
-        batch.drawings = Drawings.prepare(draw, files)
+        batch.drawings = Drawings.prepare(draw, files, inputs)
 
     total = None if has_video else len(pictures)
     with ExitStack() as stack:
         if output and total != 1:
-            batch.journal = stack.enter_context(open_journal(output, model_paths(model), (search, bool(draw))))
+            batch.journal = stack.enter_context(
+                open_journal(output, model_paths(model), (search, bool(draw)))
+            )
         results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
         rows_on_terminal = output is None and sys.stdout.isatty()
         write_results(stack.enter_context(tracking(results, total, bar=not rows_on_terminal)), output, format)

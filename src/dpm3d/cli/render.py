@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from dpm3d.cli import options
 from dpm3d.cli.mesh_options import (
     DEFAULT_ELEVATION,
     Elevation,
@@ -34,17 +35,18 @@ def render(
         str, typer.Option(metavar="LOW:HIGH", help="The object's longer side in pixels.")
     ] = "100:180",
     seed: Annotated[int, typer.Option(help="Another seed gives other pictures.")] = 0,
-    threads: Annotated[int | None, typer.Option(help="Threads to use.", show_default="all cores")] = None,
     mesh_up: MeshUp = None,
     mesh_front: MeshFront = None,
     elevation: Elevation = DEFAULT_ELEVATION,
+    threads: options.Threads = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Render meshes into a labelled data set, with a sheet that shows whether their axes are right.
 
-    Reads OBJ, OFF, PLY, STL and glTF. Writes labels.csv, images/ and axes.png. Examples:
+    Reads OBJ, OFF, PLY, STL and glTF. Writes labels.csv, images/ and axes.png.
 
+    \b
     dpm3d render meshes/car -o rendered --label car
-
     dpm3d render part.stl -o rendered --mesh-up=z --mesh-front=-y --elevation 30:60
     """
     from dpm3d.datasets import save_dataset
@@ -56,7 +58,7 @@ def render(
 
     elevations, object_size = parse_elevation(elevation), parse_range(size, "--size")
     loaded = load_meshes(meshes, mesh_up, mesh_front)
-    with open_workers(threads) as workers:
+    with open_workers(threads, cluster) as workers:
         renderings = render_dataset(
             loaded,
             output / "images",
