@@ -5,6 +5,7 @@ import numpy as np
 from dpm3d import limits
 from dpm3d.arrays import Array
 from dpm3d.errors import InputError
+from dpm3d.model import refinement
 from dpm3d.model.model import Model, Shape, View
 from dpm3d.model.stars import SIDE
 
@@ -38,6 +39,8 @@ def check_model(model: Model) -> None:
         _require(
             0 <= model.cascade.margin < 100 and abs(model.cascade.slack) < 100, "its cascade is out of range"
         )
+    if model.refinement:
+        _check_refinement(model.refinement)
     _require(1 / 64 <= model.enlargement <= limits.MAX_ENLARGEMENT, "its enlargement is out of range")
     _require(0 <= model.overhang <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
@@ -88,6 +91,23 @@ def _check_shape(model: Model, shape: Shape) -> None:
         )
     else:
         _require(shape.appearance == "discrete", "continuous appearance needs 3D springs")
+
+
+def _check_refinement(stored: refinement.Refinement) -> None:
+    encoding, heads, trust = stored.encoding, stored.heads, stored.trust
+    known = stored.network == (refinement.NETWORK if stored.kind == "deep" else None)
+    _require(known, f"its refiner needs an unknown network, {stored.network!r}")
+    _require(all(1 <= side <= limits.MAX_FILTER_SIDE for side in encoding.grid), "its crops are out of range")
+    channels = refinement.CROP_CHANNELS[stored.kind]
+    check_array("the refiner's mean", encoding.mean, (channels,))
+    check_array("the refiner's axes", encoding.axes, (channels, None))
+    check_array("the refiner's scales", encoding.scales, (channels,))
+    check_array("the refiner's hidden layer", heads.hidden, (encoding.inputs + 1, None))
+    check_array("the refiner's outputs", heads.output, (heads.hidden.shape[1] + 1, refinement.OUTPUTS))
+    check_array("the refiner's score weights", trust.score, (refinement.SCORE_CUES,))
+    if trust.azimuth is not None:
+        check_array("the refiner's azimuth weights", trust.azimuth, (refinement.AZIMUTH_CUES,))
+    refinement.check_available(stored.kind)
 
 
 def _require(condition: bool, fault: str) -> None:

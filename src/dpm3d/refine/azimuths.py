@@ -1,0 +1,42 @@
+"""Azimuths as densities over one period of the object's symmetry, whose logarithm is a Fourier series."""
+
+import numpy as np
+from scipy.special import softmax
+
+from dpm3d import viewpoints
+from dpm3d.arrays import Floats
+from dpm3d.model.refinement import HARMONICS
+
+PHASES = np.arange(0.0, 360, 3)
+"""Where densities are sampled. A phase is an azimuth times the symmetry."""
+_ORDERS = np.radians(np.outer(np.arange(1, HARMONICS + 1), PHASES))
+WAVES = (np.vstack([np.cos(_ORDERS), np.sin(_ORDERS)])).astype(np.float32)
+"""(2 × HARMONICS, phases)."""
+NEAR = 22.5
+"""A confidence is the probability that the true phase lies this near."""
+_LABEL_NOISE = 5.0
+_TURNS = viewpoints.difference(PHASES[None], PHASES[:, None])
+_WINDOWS = np.exp(-0.5 * (_TURNS / 10) ** 2)
+
+
+def agreement(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
+    """(N, phases): 1 where a label allows the phase, falling smoothly outside."""
+    beyond = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) - symmetry * tolerances[:, None]
+    allowed: Floats = np.exp(-0.5 * (beyond.clip(0, 8 * _LABEL_NOISE) / _LABEL_NOISE) ** 2)
+    return allowed
+
+
+def cues(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
+    """(N, phases, AZIMUTH_CUES): the head's log density, and the nearness to the view and to its axis."""
+    turns = np.radians(PHASES - symmetry * views[:, None])
+    return np.nan_to_num(np.stack([coefficients @ WAVES, np.cos(turns), np.cos(2 * turns)], axis=2))
+
+
+def estimate(log_densities: Floats, symmetry: int) -> tuple[Floats, Floats]:
+    """The centre of each density's heaviest peak, and the mass near it."""
+    densities = softmax(log_densities, axis=1)
+    peaks = (densities @ _WINDOWS).argmax(axis=1)
+    near = densities * (np.abs(_TURNS[peaks]) <= NEAR)
+    mass = near.sum(axis=1)
+    phases = PHASES[peaks] + (near * _TURNS[peaks]).sum(axis=1) / np.maximum(mass, 1e-12)
+    return viewpoints.wrap(phases) / symmetry, mass.clip(0, 1)

@@ -1,0 +1,107 @@
+"""Boxes of a picture as grids of feature cells, and as the heads' inputs."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d import boxes
+from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.features.gradients import gradients_of
+from dpm3d.features.hog import histograms
+from dpm3d.features.raster import Raster
+from dpm3d.model.refinement import CROP_CHANNELS, Encoding, Kind
+from dpm3d.simd.memory import borrowed_scratch
+
+STEPS_PER_UNIT = 24
+"""Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
+_CONTEXT = 1.3
+"""The cells span this many times the box."""
+_HOG_CELL = 6
+_BATCH = 64
+_WHITENING = 0.25
+"""The power of its variance that a projected channel is divided by: halfway to white."""
+
+
+class _Layout(NamedTuple):
+    cells: int
+    kept: int
+    """Channels of a cell after projection."""
+
+
+_LAYOUTS = {"hog": _Layout(cells=120, kept=16), "deep": _Layout(cells=48, kept=64)}
+
+
+class Cropper:
+    """Cuts crops from one picture, taking large ones from halved copies."""
+
+    def __init__(self, raster: Raster) -> None:
+        self.size = raster.width, raster.height
+        self._octaves = [raster]
+
+    def inputs(self, encoding: Encoding, windows: Floats, flipped: Mask) -> Array:
+        """(N, inputs) int8."""
+        inputs = np.empty((len(windows), encoding.inputs), np.int8)
+        for start in range(0, len(windows), _BATCH):
+            batch = slice(start, start + _BATCH)
+            cells = self.cells(encoding.kind, encoding.grid, windows[batch], flipped[batch]) - encoding.mean
+            pieces = (
+                (cells @ encoding.axes).reshape(len(cells), -1),
+                cells.mean(axis=1) * encoding.scales,
+                self._box_cues(windows[batch], flipped[batch]),
+            )
+            inputs[batch] = np.rint(np.hstack(pieces, dtype=np.float32) * STEPS_PER_UNIT).clip(-127, 127)
+        return inputs
+
+    def cells(self, kind: Kind, grid: tuple[int, int], windows: Floats, flipped: Mask) -> Floats:
+        """(N, cells, channels) for at least one box."""
+        if kind == "deep":
+            from dpm3d.refine import network  # it imports torch
+
+            crops = self._crops(windows, flipped, np.array(grid) * network.CELL, _CONTEXT)
+            return network.cells_of(np.stack([crop.pixels() for crop in crops]))
+        padded = np.add(grid, 2)  # HOG drops the outermost cells
+        crops = self._crops(windows, flipped, padded * _HOG_CELL, _CONTEXT * padded / grid)
+        with borrowed_scratch() as scratch:
+            cells = [histograms(gradients_of(crop, scratch), _HOG_CELL, scratch) for crop in crops]
+        return np.reshape(cells, (len(crops), -1, CROP_CHANNELS[kind]))
+
+    def _crops(self, windows: Floats, flipped: Mask, size: Array, growth: Floats | float) -> list[Raster]:
+        spans = np.maximum(boxes.sizes(windows), 1) * growth
+        halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
+        while len(self._octaves) <= halvings.max():
+            last = self._octaves[-1]
+            width, height = (last.width + 1) // 2, (last.height + 1) // 2
+            self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
+        spans[flipped, 0] *= -1
+        regions = boxes.from_centres(boxes.centres(windows), spans) / 2.0 ** halvings[:, None]
+        width, height = size.tolist()
+        return [
+            self._octaves[octave].resampled(region, width, height)
+            for octave, region in zip(halvings.tolist(), regions.tolist(), strict=True)
+        ]
+
+    def _box_cues(self, windows: Floats, flipped: Mask) -> Floats:
+        sizes = np.maximum(boxes.sizes(windows), 1)
+        margins = np.hstack([windows[:, :2], self.size - windows[:, 2:]]) / np.tile(sizes, 2)
+        margins[flipped] = margins[flipped][:, [2, 1, 0, 3]]
+        return 3 * np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), (1 - 5 * margins).clip(0, 1)])
+
+
+def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:
+    """Columns and rows that suit the usual shape of these boxes."""
+    aspect = np.median(np.divide(*boxes.sizes(objects).T)).clip(1 / 2, 2)
+    columns = round(math.sqrt(_LAYOUTS[kind].cells * aspect))
+    return columns, round(_LAYOUTS[kind].cells / columns)
+
+
+def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> Encoding:
+    """Principal axes of sample cells, (N, cells, channels)."""
+    flat = cells.reshape(-1, cells.shape[2])
+    variances, axes = np.linalg.eigh(np.cov(flat.T))
+    kept = slice(-_LAYOUTS[kind].kept, None)
+    variances = np.maximum(variances[kept], 1e-6)
+    gains = variances**-_WHITENING
+    axes = axes[:, kept] * gains / np.sqrt(np.mean(variances * gains**2))
+    scales = np.full(flat.shape[1], 1 / max(np.sqrt(flat.var(axis=0).mean()), 1e-3))
+    return Encoding(kind, grid, *(array.astype(np.float32) for array in (flat.mean(axis=0), axes, scales)))

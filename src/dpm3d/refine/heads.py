@@ -1,0 +1,47 @@
+"""What the heads' outputs mean, and how they follow from the inputs."""
+
+import numpy as np
+
+from dpm3d import boxes
+from dpm3d.arrays import Array, Floats
+from dpm3d.model.refinement import AZIMUTH, HARMONICS, Heads
+from dpm3d.refine.crops import STEPS_PER_UNIT
+
+SHIFT_UNIT = 0.1
+"""Of the box's width or height."""
+ELEVATION_UNIT = 15.0
+_LARGEST_SHIFT = 0.45
+"""So that a box cannot turn inside out."""
+
+
+def activations(hidden: Floats, inputs: Floats) -> Floats:
+    return np.maximum(inputs @ hidden[:-1] + hidden[-1], 0)
+
+
+def outputs_of(heads: Heads, inputs: Array) -> Floats:
+    """(N, OUTPUTS) from 8-bit inputs."""
+    units = activations(heads.hidden, inputs * np.float32(1 / STEPS_PER_UNIT))
+    outputs: Floats = units @ heads.output[:-1] + heads.output[-1]
+    return outputs
+
+
+def shifts_between(windows: Floats, targets: Floats) -> Floats:
+    return (targets - windows) / np.tile(boxes.sizes(windows), 2) / SHIFT_UNIT
+
+
+def shifted(windows: Floats, shifts: Floats) -> Floats:
+    shares = (shifts * SHIFT_UNIT).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+    moved: Floats = windows + shares * np.tile(boxes.sizes(windows), 2)
+    return moved
+
+
+def mirrored_shifts(shifts: Floats) -> Floats:
+    return shifts[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+
+
+def mirrored(outputs: Floats) -> Floats:
+    """What the outputs for mirrored crops say of the crops themselves."""
+    turned = outputs.copy()
+    turned[:, :4] = mirrored_shifts(outputs)
+    turned[:, AZIMUTH.stop - HARMONICS :] *= -1
+    return turned
