@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import distributed
 
 from dpm3d.errors import InputError
@@ -78,7 +78,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     """Makes paths absolute, since a worker has its own working folder."""
 
     def reducer_override(self, value: object) -> Any:
-        return (Path, (str(value.absolute()),)) if isinstance(value, Path) else super().reducer_override(value)
+        return (
+            (Path, (str(value.absolute()),)) if isinstance(value, Path) else super().reducer_override(value)
+        )
 
 
 def _packed(value: object) -> bytes:

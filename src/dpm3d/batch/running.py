@@ -57,7 +57,7 @@ class Batch:
     def results(
         self, inputs: Dataset, threads: int | None = None, cluster: Any = None
     ) -> Generator[Picture, None, None]:
-        """Each picture with its detections. A video gives one for each frame, named like `clip.mp4#000012`."""
+        """Each picture with its detections. A video gives one a frame, named like `clip.mp4#000012`."""
         threads = thread_count(threads)
         at_once = threads if any(map(is_video, inputs)) else min(threads, len(inputs))
         threads_each = threads // at_once if cluster is None else 1
@@ -93,9 +93,8 @@ class Batch:
         if frame is not None:
             mark = f"#{frame:06d}"
             picture = replace(picture, name=picture.name + mark, path=path.with_name(path.name + mark))
-        return _Entry(
-            picture, Task(source, given, known, self.drawings and self.drawings.path_for(path)), key
-        )
+        drawing = self.drawings.path_for(path) if self.drawings else None
+        return _Entry(picture, Task(source, given, known, drawing), key)
 
     def _outcomes(
         self, workers: Workers, entries: Iterable[_Entry], threads_each: int

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dpm3d.cli import check, convert, detect, evaluate, render, show
+from dpm3d.cli import calibrate, check, convert, detect, evaluate, render, show
 from dpm3d.cli.failures import OneLineFailures
 from dpm3d.cli.messages import log_to_stderr
 
@@ -18,6 +18,7 @@ app.command()(check.check)
 app.command()(convert.convert)
 app.command()(show.show)
 app.command()(render.render)
+app.command()(calibrate.calibrate)
 
 
 def _print_version(asked: bool) -> None:

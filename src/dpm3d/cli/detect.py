@@ -24,7 +24,7 @@ def detect(
         str,
         Argument(
             metavar="MODEL",
-            help="A model file, a bundled name such as car, or a voc-release5 .mat. Join several with commas.",
+            help="A model file, a bundled name such as car, or a voc-release5 .mat. Commas join several.",
         ),
     ],
     inputs: Annotated[
@@ -69,7 +69,7 @@ def detect(
         Path | None,
         Option(
             metavar="FILE",
-            help="Do not search: give the viewpoint of each box in this file, which may be in any known format.",
+            help="Do not search: give the viewpoint of each box in this file, of any known format.",
             rich_help_panel=_INPUT_PANEL,
         ),
     ] = None,

@@ -9,7 +9,9 @@ WORK_PANEL = "Cores and machines"
 
 Threads = Annotated[
     int | None,
-    Option("--threads", metavar="N", help="Threads to use.", show_default="all cores", rich_help_panel=WORK_PANEL),
+    Option(
+        "--threads", metavar="N", help="Threads to use.", show_default="all cores", rich_help_panel=WORK_PANEL
+    ),
 ]
 Cluster = Annotated[
     str | None,
@@ -34,7 +36,9 @@ MinSize = Annotated[
 ]
 MaxSize = Annotated[
     float | None,
-    Option("--max-size", metavar="PX", help="The greatest longer side of a box.", rich_help_panel=SEARCH_PANEL),
+    Option(
+        "--max-size", metavar="PX", help="The greatest longer side of a box.", rich_help_panel=SEARCH_PANEL
+    ),
 ]
 AngleStep = Annotated[
     float | None,

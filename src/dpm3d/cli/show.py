@@ -18,7 +18,8 @@ _log = logging.getLogger(__name__)
 
 def show(
     model: Annotated[
-        str, Argument(metavar="MODEL", help="A model file, a bundled name such as car, or a voc-release5 .mat.")
+        str,
+        Argument(metavar="MODEL", help="A model file, a bundled name such as car, or a voc-release5 .mat."),
     ],
     output: Annotated[
         Path | None,
@@ -26,7 +27,7 @@ def show(
             "--output",
             "-o",
             metavar="FILE",
-            help="Draw filters and springs to a .png, .jpg, .svg or .pdf. A 3D model also gets a turning .gif.",
+            help="Draw the model to a .png, .jpg, .svg or .pdf. A 3D model also gets a turning .gif.",
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the card as JSON.")] = False,
@@ -50,7 +51,11 @@ def show(
         for target in (output, output.with_suffix(".gif")):
             check_output(target, model_paths(model))
     card = describe_model(loaded)
-    print(json.dumps(card, indent=2) if as_json else yaml.safe_dump(card, sort_keys=False, allow_unicode=True).strip())
+    print(
+        json.dumps(card, indent=2)
+        if as_json
+        else yaml.safe_dump(card, sort_keys=False, allow_unicode=True).strip()
+    )
     if output:
         _draw(loaded, output)
     elif not as_json:

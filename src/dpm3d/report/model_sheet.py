@@ -42,8 +42,9 @@ def model_sheet(model: Model) -> Figure:
         axes.set(xlim=(-half_width, half_width), ylim=(half_height, -half_height), aspect="equal")
         axes.set_axis_off()
     for index, own_panels in zip(shown, panels.reshape(-1, len(_PANELS)), strict=False):
-        _draw_view(model, index, own_panels)
-    title = f"{model.label}: {len(shown)} of {len(model.views)} views. Moving to an ellipse's edge costs {COST}."
+        _draw_view(model, index, own_panels.tolist())
+    count = f"{len(shown)} of {len(model.views)}" if len(shown) < len(model.views) else len(shown)
+    title = f"{model.label}: {count} views. Moving to an ellipse's edge costs {COST}."
     figure.suptitle(title, y=1 - 0.1 / size[1], color="white", fontsize=10, parse_math=False)
     return figure
 
@@ -55,10 +56,13 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
     for axes, subject in zip(panels, _PANELS, strict=True):
         axes.set_title(f"{name} {subject}", color="0.8", fontsize=8, pad=1)
 
-    root, corner = _strengths(model, view, model.weights.roots[view.root]), 2.0 * np.array(root_corner(model, view))
+    root = _strengths(model, view, model.weights.roots[view.root])
+    corner = 2.0 * np.array(root_corner(model, view))
     root_panel.add_collection(glyphs(root, corner, 2, root.max()))
     for axes in panels:
-        axes.add_patch(Rectangle(tuple(corner), 2 * root.shape[1], 2 * root.shape[0], fill=False, color="0.35"))
+        axes.add_patch(
+            Rectangle(tuple(corner), 2 * root.shape[1], 2 * root.shape[0], fill=False, color="0.35")
+        )
 
     filters = [_strengths(model, view, model.weights.filters[part.filter]) for part in view.parts]
     brightest = max((strengths.max() for strengths in filters), default=0)

@@ -1,11 +1,11 @@
 """A 3D model turning on the spot: its parts as cubes, and their 3D Gaussians (Pepik Fig. 1)."""
 
+import io
 from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from PIL import Image
@@ -13,7 +13,6 @@ from scipy.spatial import ConvexHull
 
 from dpm3d.arrays import Floats
 from dpm3d.files import PathLike, replacing
-
 from dpm3d.model.model import Model, Shape
 from dpm3d.model.projection import project_spring, spring_of
 from dpm3d.model.stars import SIDE
@@ -32,7 +31,9 @@ def save_turntable(model: Model, shape: Shape, path: PathLike) -> None:
     """Write an animated GIF. A model with 2D springs has no Gaussians to show."""
     frames = _frames(model, shape)
     with replacing(path) as scratch:
-        next(frames).save(scratch, save_all=True, append_images=frames, duration=_MILLISECONDS_A_FRAME, loop=0)
+        next(frames).save(
+            scratch, save_all=True, append_images=frames, duration=_MILLISECONDS_A_FRAME, loop=0
+        )
 
 
 def _frames(model: Model, shape: Shape) -> Iterator[Image.Image]:
@@ -40,17 +41,20 @@ def _frames(model: Model, shape: Shape) -> Iterator[Image.Image]:
     subjects = ["parts", "3D Gaussians"] if model.weights.springs_are_3d else ["parts"]
     reach = np.linalg.norm(shape.extents) / 2 + SIDE / 2
     figure = Figure((_PANEL_INCHES * len(subjects), _PANEL_INCHES), dpi=100, facecolor="black")
-    canvas = FigureCanvasAgg(figure)
     for azimuth in range(0, 360, _STEP):
         figure.clear()
         camera = camera_axes(azimuth, _ELEVATION)
         panels = [
-            figure.add_axes((at / len(subjects), 0, 1 / len(subjects), 1), xlim=(-reach, reach), ylim=(reach, -reach))
+            figure.add_axes(
+                (at / len(subjects), 0, 1 / len(subjects), 1), xlim=(-reach, reach), ylim=(reach, -reach)
+            )
             for at in range(len(subjects))
         ]
         for axes, subject in zip(panels, subjects, strict=True):
             axes.set_axis_off()
-            axes.text(0.5, 0.95, f"{subject} at {azimuth}°", color="0.8", ha="center", transform=axes.transAxes)
+            axes.text(
+                0.5, 0.95, f"{subject} at {azimuth}°", color="0.8", ha="center", transform=axes.transAxes
+            )
             _draw_bounds(axes, _CORNERS * shape.extents @ camera[:2].T)
         for identity in np.argsort(-shape.centres @ camera[2]).tolist():  # the farthest first
             centre = camera[:2] @ shape.centres[identity]
@@ -58,8 +62,9 @@ def _frames(model: Model, shape: Shape) -> Iterator[Image.Image]:
             if model.weights.springs_are_3d and identity in springs:
                 seen = project_spring(springs[identity], camera[:2], np.zeros(2))
                 panels[1].add_patch(spring_ellipse(seen.coefficients, centre, identity))
-        canvas.draw()
-        yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        stream = io.BytesIO()
+        figure.savefig(stream, format="tiff")
+        yield Image.open(stream).convert("RGB")
 
 
 def _draw_bounds(axes: Axes, corners: Floats) -> None:
@@ -72,4 +77,6 @@ def _draw_cube(axes: Axes, corners: Floats, identity: int) -> None:
     colour = colour_of(identity)
     outline = corners[ConvexHull(corners).vertices]
     axes.add_collection(PolyCollection([outline], facecolors=[colour], alpha=0.3, zorder=1))
-    axes.add_collection(LineCollection(list(corners[CUBOID_EDGES]), colors=[colour], linewidths=0.9, zorder=1))
+    axes.add_collection(
+        LineCollection(list(corners[CUBOID_EDGES]), colors=[colour], linewidths=0.9, zorder=1)
+    )
