@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dpm3d import boxes
+from dpm3d.features.hog import Hog
+from dpm3d.features.pyramid import Pyramid, Window
+from dpm3d.features.raster import Raster
+from dpm3d.inference.nearby import fitting_steps, level_under, positions_around
+from dpm3d.inference.scorer import Scorer
+from dpm3d.model.assembly import assemble
+from dpm3d.model.blends import own_blends
+from dpm3d.simd.memory import Scratch
+from support.models import flat_models, random_2d_model, solid_models
+from support.samples import texture
+
+PYRAMID = Pyramid(Hog())
+positions = st.builds(Window, st.integers(-3, 24), st.integers(-3, 18), st.integers(1, 4), st.integers(1, 4))
+
+
+@given(flat_models | solid_models, st.sampled_from([0, 10]), positions)
+def test_stars_score_on_their_crop_as_on_the_whole_level(model, step, window):
+    raster, scorer, scratch = (
+        Raster.of(texture(0, 384, 288)),
+        Scorer(assemble(model, own_blends(model))),
+        Scratch(),
+    )
+    *_, whole = PYRAMID.chain(raster, range(0, step + 1, 10), scratch)
+    due = scorer.full_maps(whole, window, scratch).scores.copy()
+    crop = level_under(raster, PYRAMID, scorer.stars, step, window, scratch)
+    np.testing.assert_allclose(scorer.full_maps(crop, window, scratch).scores, due, atol=1e-4)
+
+
+def test_at_its_fitting_step_a_star_has_the_area_of_the_box():
+    model = random_2d_model()
+    stars = assemble(model, own_blends(model))
+    units = PYRAMID.unit(0) * 2 ** (fitting_steps(stars, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
+    assert boxes.areas(stars.stars["box"]) * units**2 == pytest.approx([6000] * len(stars))
+
+
+def test_positions_surround_the_centre():
+    assert positions_around(np.array([20.0, -4]), np.zeros(2), 8) == (2, -1, 2, 2)
+    assert positions_around(np.array([20.0, 20]), np.array([10, 0]), 8) == (1, 2, 4, 2)

@@ -1,0 +1,59 @@
+import numba
+import numpy as np
+import pytest
+
+from dpm3d import simd
+from dpm3d.simd import LANES, cursor, load, store
+from dpm3d.simd.memory import Scratch, aligned, borrowed_scratch
+
+
+def test_operators_work_lane_by_lane_and_take_numbers():
+    @numba.njit
+    def compute(left, right, out):
+        a, b, at = load(cursor(left)), load(cursor(right)), cursor(out)
+        store(at, (a + b) * 2 - 1 / b)
+        store(at + LANES, simd.maximum(a, b) - simd.minimum(a, 1.5))
+        store(at + 2 * LANES, simd.where(a < b, simd.sqrt(a), simd.splat(7)))
+        return simd.total(a)
+
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, LANES)).astype(np.float32)
+    out = np.empty((3, LANES), np.float32)
+    assert compute(a, b, out) == pytest.approx(a.sum())
+    due = [(a + b) * 2 - 1 / b, np.maximum(a, b) - np.minimum(a, 1.5), np.where(a < b, np.sqrt(a), 7)]
+    np.testing.assert_allclose(out, due, rtol=1e-6)
+
+
+def test_integers_load_as_floats_and_store_without_their_fraction():
+    @numba.njit
+    def halve(source, target):
+        store(cursor(target) + 1, load(cursor(source)) * 0.5)
+
+    source, target = np.linspace(3, 65535, LANES).astype(np.uint16), np.zeros(LANES + 2, np.uint16)
+    halve(source, target)
+    assert target.tolist() == [0, *source // 2, 0]
+
+
+def test_transpose_follows_both_strides():
+    @numba.njit
+    def turn(source, target):
+        simd.transpose(cursor(source), source.shape[1], cursor(target), target.shape[1])
+
+    source, target = np.arange(88, dtype=np.float32).reshape(8, 11), np.zeros((8, 9), np.float32)
+    turn(source, target)
+    np.testing.assert_array_equal(target, np.pad(source[:, :8].T, [(0, 0), (0, 1)]))
+
+
+def test_arrays_start_on_a_cache_line():
+    assert {aligned(count, 3).ctypes.data % 64 for count in range(1, 40)} == {0}
+
+
+def test_scratch_reuses_a_name_and_keeps_names_apart():
+    scratch = Scratch()
+    first = scratch.floats("one", 4, 5)
+    assert np.shares_memory(first, scratch.floats("one", 3))
+    assert not np.shares_memory(first, scratch.floats("other", 3))
+
+
+def test_scratch_is_lent_to_one_borrower_at_a_time():
+    with borrowed_scratch() as one, borrowed_scratch() as other:
+        assert one is not other

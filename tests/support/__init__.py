@@ -1,0 +1,1 @@
+"""Random models and pictures, and the slow, obvious version of each kernel."""
