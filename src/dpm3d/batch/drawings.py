@@ -28,7 +28,7 @@ class Drawings:
 
     @classmethod
     def prepare(cls, folder: Path, sources: Sequence[Path], named: Sequence[Path]) -> Self:
-        """Make the folder, or refuse it if a drawing would replace a source. `named` is what the user typed."""
+        """Make the folder, unless a drawing would replace a source. `named` is what the user typed."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file; name a folder for the drawings")
         drawings = cls(

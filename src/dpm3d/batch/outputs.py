@@ -2,7 +2,9 @@
 
 import itertools
 import logging
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -38,10 +40,18 @@ def write_results(results: Iterator[Picture], output: Path | None, format: str |
     if output is None:
         _stream_csv(pictures, sys.stdout, Path())
     elif datasets.check_target(output, format) == "csv":
-        with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-            _stream_csv(pictures, stream, output.parent)
+        _save_csv(pictures, output)
     elif lost := datasets.save_dataset(Dataset(tuple(pictures)), output, format):
         _log.warning("That format cannot hold: %s.", ", ".join(lost))
+
+
+def _save_csv(pictures: Iterable[Picture], output: Path) -> None:
+    """The rows gather in a file without a name, so that a killed run leaves nothing lying about."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=output.parent) as rows:
+        _stream_csv(pictures, rows, output.parent)
+        rows.seek(0)
+        with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as complete:
+            shutil.copyfileobj(rows, complete)
 
 
 def _stream_csv(pictures: Iterable[Picture], stream: TextIO, folder: Path) -> None:

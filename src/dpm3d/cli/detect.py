@@ -144,7 +144,7 @@ def detect(
 def _conclude(batch: "Batch", inputs: int, output: Path | None, draw: Path | None) -> None:
     places = " and ".join(str(place) for place in (output, draw) if place)
     if places and batch.failures < inputs:
-        _log.info("Wrote %d detections to %s.", batch.detections, places)
+        _log.info("Wrote %d detection%s to %s.", batch.detections, "s" * (batch.detections != 1), places)
     if batch.failures:
         if inputs > 1:
             _log.error("%d of %d inputs could not be used; they are named above", batch.failures, inputs)

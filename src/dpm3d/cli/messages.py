@@ -1,6 +1,7 @@
 """The library's log as the command's messages."""
 
 import logging
+import os
 import sys
 
 
@@ -12,6 +13,8 @@ class _StderrHandler(logging.Handler):
 
 
 def log_to_stderr() -> None:
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we name a bad video ourselves, in one line
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     log = logging.getLogger("dpm3d")
     log.addHandler(_StderrHandler())
     log.setLevel(logging.INFO)

@@ -1,0 +1,82 @@
+import json
+import math
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from dpm3d import Dataset, Detector, Objects, Picture, evaluate, load_dataset, save_dataset
+from dpm3d.batch import detect_dataset
+from dpm3d.fingerprints import fingerprint
+from support_models import random_model
+
+
+@pytest.fixture(autouse=True)
+def truth(tmp_path, thing, photos):
+    """Each picture's best detection, turned half round, and one object of another label."""
+    pictures = []
+    for path in photos:
+        best = thing.detect(path)[0]
+        boxes, azimuths = [best.boxes[0], [0, 0, 9, 9]], best.azimuths[0] + 180
+        pictures.append(Picture(path.name, path, Objects(boxes, ["Thing", "speck"], azimuths=azimuths)))
+    save_dataset(Dataset(tuple(pictures)), tmp_path / "truth.csv")
+
+
+def figures(command, arguments):
+    return json.loads(command(f"eval truth.csv {arguments} --json").output)
+
+
+@pytest.mark.parametrize("options", ["", "--angle-step 15 --coarse-to-fine", "--min-size 60 --threads 2"])
+def test_a_model_scores_as_its_high_recall_results_do(command, options):
+    Detector(random_model(threshold=99.0)).save("strict.safetensors")
+    command(f"detect strict.safetensors truth.csv -o found.csv --threshold=-inf {options}")
+    direct = figures(command, f"strict.safetensors {options}")
+    assert direct == figures(command, "found.csv --label thing")
+    assert direct["thing"]["detections"] >= 4
+
+
+def test_the_library_gives_the_same_figures(command, thing):
+    truth = load_dataset("truth.csv")
+    result = evaluate(truth, detect_dataset(thing, truth, threshold=-math.inf))["thing"]
+    assert (result.recall, result.median_error) == (100, 180)
+    assert figures(command, "thing.safetensors") == {"thing": result.as_dict()}
+
+
+def test_the_models_symmetry_holds_unless_another_is_given(command, thing):
+    Detector(replace(thing.model, symmetry=2)).save("twofold.safetensors")
+    assert figures(command, "twofold.safetensors")["thing"]["symmetry"] == 2
+    assert figures(command, "twofold.safetensors --symmetry 1")["thing"]["symmetry"] == 1
+
+
+def test_a_model_can_be_scored_under_the_truths_name_for_its_objects(command):
+    Detector(random_model("item")).save("item.safetensors")
+    assert "no label 'item'" in command("eval truth.csv item.safetensors").messages[0]
+    assert figures(command, "item.safetensors --label thing") == figures(command, "thing.safetensors")
+
+
+def test_pictures_that_were_trained_on_are_known_by_their_content(command, photos):
+    assert not any("trained on" in line for line in command("eval truth.csv thing.safetensors").messages)
+    marks = "".join(fingerprint(shutil.copy(path, "copy.png")) for path in photos[:3])
+    Detector(random_model(card={"training_data": {"fingerprints": marks}})).save("seen.safetensors")
+    done = command("eval truth.csv seen.safetensors --report page.html")
+    assert "trained on 3 of these 4 pictures" in done.messages[-1]
+    assert "trained on 3 of these 4 pictures" in Path("page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("absent.safetensors", "absent.safetensors: no such file"),
+        ("photos", "not labels or results"),
+        ("photos/00.png", "00.png"),
+        ("thing.safetensors", "03.png: no such file; 1 of 4 pictures"),
+        ("thing.safetensors,thing.safetensors", "needs one model"),
+        ("truth.csv --fast", "are for a model"),
+    ],
+)
+def test_a_refusal_is_one_line(command, photos, arguments, cause):
+    photos[3].unlink()
+    done = command(f"eval truth.csv {arguments}")
+    [line] = done.messages
+    assert (done.status, done.output) == (1, "") and cause in line

@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from PIL import Image
+
+from dpm3d import Detector
+from support_models import random_model
+
+
+def test_the_card_is_printed_without_its_fingerprints(command):
+    card = {"method": "3d2pm", "training_data": {"pictures": 2, "fingerprints": "0a" * 12}}
+    Detector(random_model("écrou", card=card)).save("nut.safetensors")
+    printed = yaml.safe_load(command("show nut.safetensors").output)
+    assert (printed["label"], printed["method"], printed["training_data"]) == (
+        "écrou",
+        "3d2pm",
+        {"pictures": 2},
+    )
+    assert (printed["model"]["views"], printed["model"]["parts"]) == (4, 8)
+    assert json.loads(command("show nut.safetensors --json").output) == printed
+
+
+def test_a_3d_model_gets_a_sheet_and_a_turning_view(command):
+    Detector(random_model(r"$\x$")).save("odd.safetensors")
+    assert command("show odd.safetensors -o out/sheet.svg").status == 0
+    assert "270° springs" in Path("out/sheet.svg").read_text("utf-8")
+    assert Image.open("out/sheet.gif").n_frames == 36
+
+
+def test_an_imported_model_gets_only_a_sheet(command, shared_data):
+    done = command(f"show '{shared_data}/voc-release5/models/car_final.mat' -o car.png")
+    assert yaml.safe_load(done.output)["model"]["views"] == 6
+    assert list(Path().iterdir()) == [Path("car.png")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("thing.gif -o thing.png", "is also an input"), ("thing.gif -o thing.bmp", "end the drawing's name")],
+)
+def test_a_refusal_is_one_line(command, thing, arguments, cause):
+    thing.save("thing.gif")
+    done = command(f"show {arguments}")
+    [line] = done.messages
+    assert done.status == 1 and cause in line
