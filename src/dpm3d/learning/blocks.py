@@ -1,0 +1,47 @@
+"""A model's weights as the solver's one vector, in blocks that mirrored views share."""
+
+import numpy as np
+
+from dpm3d.arrays import Floats
+from dpm3d.model.model import Weights
+from dpm3d.simd import LANES
+
+BIAS_GAIN = 10.0
+SPRING_GAIN = 10**-0.5
+"""A feature is multiplied by its gain, which regularises its weight by 1 / gain²."""
+_LEAST_STIFFNESS = {4: 0.001, 6: 0.01}
+"""By a spring's length. A slack 3D spring would let its part drift far along the unseen depth."""
+
+
+class Blocks:
+    """Where each block starts. Springs come first, as only they are bounded; small blocks fill one vector."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        springs, roots = len(weights.springs), len(weights.roots)
+        sizes = [LANES] * (springs + 2 * roots) + [cells.size for cells in (*weights.roots, *weights.filters)]
+        starts = np.cumsum([0, *sizes])
+        self.springs, self.biases, self.priors, self.roots, self.filters = np.split(
+            starts[:-1], springs + roots * np.arange(4)
+        )
+        self.size = int(starts[-1])
+
+    def lower_bounds(self) -> Floats:
+        """For the vector's leading entries."""
+        count, length = self._weights.springs.shape
+        bounds = np.full((count, LANES), -np.inf, np.float32)
+        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / SPRING_GAIN
+        return bounds.ravel()
+
+    def weights_of(self, vector: Floats) -> Weights:
+        old = self._weights
+        springs = vector[self.springs[:, None] + np.arange(old.springs.shape[1])] * SPRING_GAIN
+        return Weights(
+            roots=tuple(
+                vector[start : start + root.size].reshape(root.shape)
+                for start, root in zip(self.roots, old.roots, strict=True)
+            ),
+            filters=vector[self.size - old.filters.size :].reshape(old.filters.shape),
+            springs=springs,
+            biases=np.stack([vector[self.biases] * BIAS_GAIN, vector[self.priors]], axis=1),
+        )

@@ -1,0 +1,37 @@
+"""All that one training run reads, and the state that it carries from round to round."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dpm3d.arrays import Floats, Ints
+from dpm3d.features.extractor import Extractor
+from dpm3d.geometry.mesh import Mesh
+from dpm3d.learning.examples import Examples
+from dpm3d.learning.recipe import Recipe
+from dpm3d.learning.scenes import Scene
+from dpm3d.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    recipe: Recipe
+    features: Extractor
+    scenes: tuple[Scene, ...]
+    meshes: tuple[Mesh, ...] = ()
+
+    def available(self, with_held_out: bool) -> list[Scene]:
+        return [scene for scene in self.scenes if with_held_out or not scene.held_out]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    model: Model
+    negatives: Examples = field(default_factory=lambda: Examples.joined([]))
+    keys: Ints = field(default_factory=lambda: np.empty((0, 6), int))
+    """One row for each negative, as in `Negatives`."""
+    suspects: Floats = field(default_factory=lambda: np.empty((0, 6)))
+    visits: int = 0
+    """How many pictures have been searched for negatives."""
+    steps: int = 0
+    """How many steps of the schedule are done."""

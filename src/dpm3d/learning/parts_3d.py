@@ -1,0 +1,139 @@
+"""A 3D model's first parts: cubes on the meshes, placed by appearance summed over the views (Pepik §3.4)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.features.patches import mirrored
+from dpm3d.geometry.mesh import Mesh
+from dpm3d.geometry.visibility import cube_visibility, surface_points
+from dpm3d.learning.parts import FIRST_STIFFNESS, at_part_resolution, energy_of, first_filter, window_sums
+from dpm3d.learning.recipe import Recipe
+from dpm3d.model.model import Model, Part, Shape, View
+from dpm3d.model.projection import picture_axes, project_anchors
+from dpm3d.model.stars import SIDE
+
+CUBE = 0.1
+"""A part's side, as a share of the object's largest extent."""
+_LEAST_SHOWN = 0.1
+_CANDIDATES = 600
+_TWIN = np.array([1, -1, 1])
+
+
+def add_parts_3d(model: Model, recipe: Recipe, meshes: Sequence[Mesh]) -> Model:
+    azimuths = [view.azimuth or 0.0 for view in model.views]
+    points = surface_points(meshes, _CANDIDATES, recipe.seed)
+    if recipe.mirror:
+        points[:, 1] = np.where(np.abs(points[:, 1]) < CUBE / 2, 0, np.abs(points[:, 1]))
+        points = np.concatenate([points, points * _TWIN])
+    # A cube is judged on the meshes that reach it, which the best of all views reveals.
+    shares = cube_visibility(meshes, points, CUBE, azimuths, recipe.elevation)
+    shown = shares > _LEAST_SHOWN * shares.max(axis=0)
+    shape = _fitted_shape(model, recipe, meshes, points)
+    corners = np.array([_corners(model, shape, index) for index in range(len(model.views))])
+    chosen, twins = _choose_cubes(model, recipe, points, shown & (shares.max(axis=0) > 0.3), corners)
+    return _with_parts(model, recipe, replace(shape, centres=shape.centres[chosen]), shown[:, chosen], twins)
+
+
+def _fitted_shape(model: Model, recipe: Recipe, meshes: Sequence[Mesh], points: Floats) -> Shape:
+    """The meshes stretched to the views' boxes: real objects may be lower or longer than the meshes are."""
+    unit = Shape(
+        points, np.mean([mesh.extents for mesh in meshes], axis=0), recipe.elevation, np.zeros((0, 2))
+    )
+
+    def outlines(stretch: Floats) -> Floats:
+        """(views, 2, 2): the mean low and high corners of the meshes' projections."""
+        seen = [
+            [mesh.vertices * stretch @ picture_axes(unit, view.azimuth or 0).T for mesh in meshes]
+            for view in model.views
+        ]
+        return np.array(
+            [np.mean([(each.min(axis=0), each.max(axis=0)) for each in row], axis=0) for row in seen]
+        )
+
+    stretch, wanted = np.ones(3), 2 * np.array([view.size for view in model.views])
+    for _ in range(3):
+        across, down = np.median(wanted / np.ptp(outlines(stretch), axis=1).clip(1e-3), axis=0)
+        stretch = np.minimum(stretch * (across, across, down), wanted.max() / unit.extents.clip(1e-3))
+    origins = -outlines(stretch).mean(axis=1)
+    return Shape(points * stretch, unit.extents * stretch, recipe.elevation, origins, recipe.appearance)
+
+
+def _corners(model: Model, shape: Shape, index: int) -> Ints:
+    """(parts, 2): the anchors in one view, in fine cells from its root's corner."""
+    rows, columns, _ = model.weights.roots[model.views[index].root].shape
+    anchors, _ = project_anchors(shape, model.views[index].azimuth or 0, shape.origins[index])
+    corners: Ints = anchors + (columns, rows)
+    return corners
+
+
+def _fine_root(model: Model, view: View) -> Floats:
+    root = model.weights.roots[view.root]
+    return at_part_resolution(mirrored(root, model.features.mirror_order) if view.mirrored else root)
+
+
+def _choose_cubes(
+    model: Model, recipe: Recipe, points: Floats, shown: Mask, corners: Ints
+) -> tuple[list[int], list[int]]:
+    """Greedily. Returns the chosen points, and for each the place of its mirror twin among them."""
+    energies = [np.pad(energy_of(_fine_root(model, view)), SIDE) for view in model.views]
+    energies = [energy / max(energy.sum(), 1e-12) for energy in energies]
+    corners = np.array(
+        [
+            (own + SIDE).clip(0, np.subtract(energy.shape[::-1], SIDE))
+            for own, energy in zip(corners, energies, strict=True)
+        ]
+    )
+    twin_of = (np.arange(len(points)) + _CANDIDATES) % len(points)
+    paired = (points[:, 1] != 0) & recipe.mirror
+    free = np.ones(len(points), bool)
+    chosen: list[int] = []
+    twins: list[int] = []
+    while len(chosen) < recipe.parts:
+        fits = free & ~(paired & (len(chosen) + 2 > recipe.parts))
+        if not fits.any():
+            break
+        gains = sum(
+            window_sums(energy)[own[:, 1], own[:, 0]] * seen
+            for energy, own, seen in zip(energies, corners, shown, strict=True)
+        )
+        best = int(np.where(fits, gains, -1).argmax())
+        cubes = [best, int(twin_of[best])] if paired[best] else [best]
+        twins += reversed(range(len(chosen), len(chosen) + len(cubes)))
+        chosen += cubes
+        for cube in cubes:
+            free &= np.abs(points - points[cube]).max(axis=1) >= CUBE
+            for energy, (x, y), seen in zip(energies, corners[:, cube], shown[:, cube], strict=True):
+                energy[y : y + SIDE, x : x + SIDE] *= 0.25 if seen else 1
+    return chosen, twins
+
+
+def _with_parts(model: Model, recipe: Recipe, shape: Shape, shown: Mask, twins: list[int]) -> Model:
+    """A part at azimuth a shares its filter with its twin at 360 − a."""
+    in_3d = recipe.method.parts == "3d springs"
+    filters: list[Floats] = []
+    views: list[View] = []
+    for index, view in enumerate(model.views):
+        fine = _fine_root(model, view)
+        corners = _corners(model, shape, index).clip(-SIDE, fine.shape[1::-1]).tolist()
+        if view.mirrored:
+            own = {twins[part.identity]: part.filter for part in views[view.root].parts}
+        else:
+            own = {
+                at: len(filters) + number for number, at in enumerate(np.flatnonzero(shown[index]).tolist())
+            }
+            filters += [first_filter(fine, *corners[at]) for at in own]
+        parts = []
+        for at, shared in sorted(own.items()):
+            flipped = twins[at] < at or (twins[at] == at and view.mirrored) if in_3d else view.mirrored
+            spring = sorted(set(map(min, enumerate(twins)))).index(min(at, twins[at])) if in_3d else shared
+            parts.append(Part(at, shared, spring, flipped, tuple(corners[at])))
+        views.append(replace(view, parts=tuple(parts)))
+    count, axes = (len(set(map(min, enumerate(twins)))), 3) if in_3d else (len(filters), 2)
+    springs = np.tile(np.repeat([0, FIRST_STIFFNESS], axes), (count, 1))
+    bank = np.reshape(filters, (-1, *model.weights.filters.shape[1:])).astype(np.float32)
+    return replace(
+        model, views=tuple(views), shape=shape, weights=replace(model.weights, filters=bank, springs=springs)
+    )

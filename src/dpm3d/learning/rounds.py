@@ -1,0 +1,155 @@
+"""One round of Pepik's Algorithm 1. It maps a state to the next, and gives the same on any workers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from dpm3d.errors import InputError
+from dpm3d.learning.blocks import Blocks
+from dpm3d.learning.course import Course, State
+from dpm3d.learning.examples import Examples
+from dpm3d.learning.lessons import by_turntable, first_lessons, later_lessons, opposite_lessons
+from dpm3d.learning.miner import Miner
+from dpm3d.learning.negatives import PHASES, Visit, mine_negatives
+from dpm3d.learning.parts import add_parts
+from dpm3d.learning.parts_3d import add_parts_3d
+from dpm3d.learning.positives import Sighting, mine_positives
+from dpm3d.learning.read_outs import with_box_prediction, with_voted_azimuths
+from dpm3d.learning.scenes import Scene
+from dpm3d.learning.solver import solve
+from dpm3d.model.blends import own_blends
+from dpm3d.model.model import Model
+from dpm3d.workers import Workers
+
+_NEGATIVES_PER_BATCH = 8000
+_KEPT_MARGIN = 0.1
+"""A negative further than this outside its margin is forgotten."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """Positives are placed once. Then each batch of pictures is searched for negatives, and solved."""
+
+    title: str
+    batches: int
+    megapixels: float
+    """In one batch, after enlargement."""
+    against: Literal["background", "opposite view", "background, in pairs"] = "background"
+    first_views: bool = False
+    """Whether positives take the views that the method starts from."""
+    adds_parts: bool = False
+    mature: bool = False
+    """Whether the model is good enough for rivals to mean something, and to doubt the labels."""
+    with_held_out: bool = False
+
+
+def run_round(plan: Round, course: Course, state: State, workers: Workers) -> State:
+    recipe, scenes = course.recipe, course.available(plan.with_held_out)
+    if plan.adds_parts:
+        model = (
+            add_parts_3d(state.model, recipe, course.meshes)
+            if recipe.method.is_3d
+            else add_parts(state.model, recipe.parts)
+        )
+        state = State(model, visits=state.visits, steps=state.steps)
+    positives, sightings = _positives(plan, course, state.model, scenes, workers)
+    too_good = max(float(np.median([each.score for each in sightings])), 0) if plan.mature else math.inf
+    if plan.against == "opposite view":
+        state = _solved(course, state, positives, too_good)
+    for batch in batches_of(plan, course, state.model.enlargement, state.visits):
+        state = _with_negatives(plan, course, state, batch, too_good, workers)
+        state = _solved(course, state, positives, too_good)
+    model = with_box_prediction(state.model, sightings)
+    return replace(
+        state, model=with_voted_azimuths(model, sightings) if recipe.method.start == "aspect" else model
+    )
+
+
+def batches_of(
+    plan: Round, course: Course, enlargement: float, visits: int
+) -> Iterator[list[tuple[Scene, int]]]:
+    """Scenes and their phases. Rounds go on through the photos in one shuffled order, each at most one lap."""
+    photos = [scene for scene in course.available(plan.with_held_out) if not scene.rendered]
+    order = np.random.default_rng(course.recipe.seed).permutation(len(photos))
+    numbers = iter(range(visits, visits + len(photos)))
+    for _ in range(plan.batches):
+        batch, room = [], plan.megapixels * 1e6
+        while room > 0 and (number := next(numbers, None)) is not None:
+            lap, place = divmod(number, len(photos))
+            scene = photos[order[place]]
+            flip = course.recipe.mirror and (lap + place) % 2
+            batch.append((scene.mirrored() if flip else scene, (lap + place) % PHASES))
+            room -= scene.pixels * enlargement**2
+        if batch:
+            yield batch
+
+
+def _positives(
+    plan: Round, course: Course, model: Model, scenes: list[Scene], workers: Workers
+) -> tuple[Examples, list[Sighting]]:
+    recipe = course.recipe
+    lessons = list((first_lessons if plan.first_views else later_lessons)(recipe, model, scenes))
+    if plan.against == "opposite view":
+        lessons += opposite_lessons(lessons)
+    mined = list(
+        workers.map(partial(mine_positives, Miner(model), recipe, plan.mature), by_turntable(model, lessons))
+    )
+    sightings = [each for _, own in mined for each in own]
+    if not sightings:
+        raise InputError(f"no '{recipe.label}' box can be learned: all are too small or too odd in shape")
+    return Examples.joined([examples for examples, _ in mined]), sightings
+
+
+def _with_negatives(
+    plan: Round,
+    course: Course,
+    state: State,
+    batch: list[tuple[Scene, int]],
+    too_good: float,
+    workers: Workers,
+) -> State:
+    blends, half = own_blends(state.model), max(len(state.model.views) // 2, 1)
+    teams = [blends[at::half] for at in range(half)] if plan.against == "background, in pairs" else [blends]
+    miners = [Miner(state.model, team) for team in teams]
+    room = min(
+        _NEGATIVES_PER_BATCH,
+        course.recipe.negative_bytes // 2 // max(miner.example_bytes for miner in miners),
+    )
+    density = room / len(teams) / sum(scene.pixels for scene, _ in batch)
+    visits = [Visit(scene, phase, math.ceil(density * scene.pixels)) for scene, phase in batch]
+    cost = course.recipe.cost / 2
+    mined = [
+        each
+        for miner in miners
+        for each in workers.map(partial(mine_negatives, miner, cost, too_good), visits)
+    ]
+    keys = np.concatenate([state.keys, *(each.keys for each in mined)])
+    newest = np.zeros(len(keys), bool)
+    newest[len(keys) - 1 - np.unique(keys[::-1], axis=0, return_index=True)[1]] = True
+    older = state.negatives.where(newest[: len(state.keys)])
+    return replace(
+        state,
+        negatives=Examples.joined([older, *(each.examples for each in mined)]),
+        keys=keys[newest],
+        suspects=np.concatenate([state.suspects, *(each.suspects for each in mined)]),
+        visits=state.visits + len(batch),
+    )
+
+
+def _solved(course: Course, state: State, positives: Examples, too_good: float) -> State:
+    """New weights, and the hardest negatives that fit in half of their room."""
+    blocks = Blocks(state.model.weights)
+    solution = solve(Examples.joined([positives, state.negatives]), blocks.size, blocks.lower_bounds())
+    violations = solution.violations[len(positives) :]
+    room = course.recipe.negative_bytes / 2 / max(state.negatives.values.size, 1) * len(violations)
+    kept = (
+        (violations > -_KEPT_MARGIN)
+        & (violations - 1 < too_good)
+        & ((-violations).argsort(kind="stable").argsort() < room)
+    )
+    model = replace(state.model, weights=blocks.weights_of(solution.weights))
+    return replace(state, model=model, negatives=state.negatives.where(kept), keys=state.keys[kept])

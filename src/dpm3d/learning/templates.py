@@ -1,0 +1,94 @@
+"""The number, size and azimuth of a model's views, and the scale to search at, chosen from the labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d import boxes, viewpoints
+from dpm3d.arrays import Floats
+from dpm3d.learning.recipe import Recipe
+from dpm3d.limits import MAX_ENLARGEMENT
+from dpm3d.model.model import View
+from dpm3d.objects import Objects
+
+_AREAS = (40, 78)
+"""The least and greatest box, in coarse cells."""
+_SIDES = (3, 40)
+_SMALL = 20
+"""A template is the size of the object at this percentile."""
+_USUAL_ENLARGEMENT = 2.0
+_FEWEST_NEIGHBOURS = 8
+
+
+class Templates(NamedTuple):
+    views: tuple[View, ...]
+    enlargement: float
+
+
+def choose_templates(recipe: Recipe, objects: Objects, cell: int) -> Templates:
+    sizes = boxes.sizes(objects.boxes) / cell
+    small, usual = np.sqrt(_AREAS[0] / np.percentile(sizes.prod(axis=1), [_SMALL, 50]))
+    # Large objects are searched for down to half the size of the small ones.
+    enlargement = (
+        min(small, max(usual, _USUAL_ENLARGEMENT), MAX_ENLARGEMENT) if small > 1 else min(2.5 * small, 1)
+    )
+    enlargement = max(round(float(enlargement), 2), 0.02)
+    sizes = sizes * enlargement
+    if recipe.method.start == "aspect":
+        return Templates(_by_aspect(recipe, sizes), enlargement)
+    return Templates(_by_viewpoint(recipe, objects, sizes), enlargement)
+
+
+def _by_aspect(recipe: Recipe, sizes: Floats) -> tuple[View, ...]:
+    sides = (False, True) if recipe.mirror else (False,)
+    count = min(max(recipe.views // len(sides), 1), len(sizes))
+    groups = np.array_split(sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")], count)
+    return tuple(View(root, side, _size_of(group)) for root, group in enumerate(groups) for side in sides)
+
+
+def _by_viewpoint(recipe: Recipe, objects: Objects, sizes: Floats) -> tuple[View, ...]:
+    spacing = 360 / recipe.symmetry / recipe.views
+    pairs = recipe.method.pairs if recipe.mirror else "none"
+    whole = objects.truncations < 0.3
+    views: list[View] = []
+    for index in range(recipe.views):
+        azimuth, twin = index * spacing, -index % recipe.views
+        if pairs == "mirror" and twin < index:
+            views.append(View(twin, True, views[twin].size, azimuth))
+            continue
+        distances = viewpoints.distance(objects.azimuths, azimuth, recipe.symmetry)
+        if recipe.mirror:
+            distances = np.minimum(
+                distances, viewpoints.distance(objects.azimuths, -azimuth, recipe.symmetry)
+            )
+        distances[~whole] += 360
+        near = distances <= max(spacing / 2, nearest_few(distances))
+        size = _size_of(sizes[near])
+        views.append(
+            View(index, False, _at_one_height(size, sizes) if recipe.method.is_3d else size, azimuth)
+        )
+    if pairs == "same azimuth":
+        views += [View(view.root, True, view.size, view.azimuth) for view in views]
+    return tuple(views)
+
+
+def nearest_few(distances: Floats) -> float:
+    """The distance within which a view finds enough labels to start from."""
+    known = np.sort(distances[np.isfinite(distances)])
+    return float(known[:_FEWEST_NEIGHBOURS][-1])
+
+
+def _size_of(sizes: Floats) -> tuple[float, float]:
+    aspect = np.exp(np.median(np.log(sizes[:, 0] / sizes[:, 1])))
+    area = np.clip(np.percentile(sizes.prod(axis=1), _SMALL), *_AREAS)
+    return _bounded(np.sqrt([area * aspect, area / aspect]))
+
+
+def _at_one_height(size: tuple[float, float], sizes: Floats) -> tuple[float, float]:
+    """The views of a 3D model share one scale, and turning an object hardly changes its height."""
+    return _bounded(np.multiply(size, _size_of(sizes)[1] / size[1]))
+
+
+def _bounded(size: Floats) -> tuple[float, float]:
+    width, height = np.minimum(size * max(_SIDES[0] / size.min(), 1), _SIDES[1]).tolist()
+    return width, height
