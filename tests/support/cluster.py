@@ -1,4 +1,4 @@
-"""A real Dask scheduler with two worker processes on loopback. Import the fixture `cluster` to use it."""
+"""A real Dask scheduler with two worker processes on loopback. Import both fixtures and use `cluster`."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ class Cluster:
         """Start workers until there are two."""
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host=127.0.0.1"]
         command += ["--nthreads=1", "--no-nanny", "--no-dashboard", "--memory-limit=0"]
-        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
         while len(self._processes) < _WORKERS:
             process = subprocess.Popen(command, cwd=self._folder, env=environment)
             self._processes[process.pid] = process
