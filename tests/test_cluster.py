@@ -9,11 +9,11 @@ import pytest
 import trimesh
 from typer.testing import CliRunner
 
-from dpm3d import Detector, InputError
+from dpm3d import InputError
 from dpm3d.cli import app
 from dpm3d.workers import open_workers
-from support_cluster import cluster, running_cluster  # noqa: F401
-from support_models import random_model, write_noise
+from support.cluster import cluster, running_cluster  # noqa: F401
+from support.photos import write_model, write_photos
 
 
 @pytest.fixture
@@ -51,9 +51,9 @@ def test_a_client_is_left_open_and_clean_after_work_or_failure(cluster):  # noqa
 
 def test_a_batch_that_loses_a_worker_gives_the_same_results(losing_a_worker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Detector(random_model()).save("thing.safetensors")
-    write_noise(Path("photos"), 16)[9].write_text("damaged")
-    line = "detect thing.safetensors photos -o {0}/found.csv --draw {0}/drawn --threshold 0.3"
+    write_model("thing.safetensors")
+    write_photos(Path("photos"), 16)[9].write_text("damaged")
+    line = "detect thing.safetensors photos -o {0}/found.csv --draw {0}/drawn"
     status, local = written_by(line, "local")
     assert (status, len(local)) == (1, 16)
     status, spread = written_by(f"{line} --cluster {losing_a_worker}", "spread")

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import pytest
 from typer.testing import CliRunner
 
-from dpm3d import Detector
 from dpm3d.cli import app
-from support_models import random_model, write_noise
+from support.photos import write_model, write_photos
 
 
 class Finished(NamedTuple):
@@ -34,11 +33,9 @@ def command(tmp_path, monkeypatch, caplog):
 @pytest.fixture
 def thing(tmp_path):
     """A detector, which also lies in the test's folder as `thing.safetensors`."""
-    detector = Detector(random_model())
-    detector.save(tmp_path / "thing.safetensors")
-    return detector
+    return write_model(tmp_path / "thing.safetensors")
 
 
 @pytest.fixture
 def photos(tmp_path):
-    return write_noise(tmp_path / "photos", 4)
+    return write_photos(tmp_path / "photos", 4)

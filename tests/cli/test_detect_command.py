@@ -14,7 +14,7 @@ from PIL import Image
 from dpm3d import Detector, load_dataset
 from dpm3d.images import read_image
 from dpm3d.video import read_video, writing_video
-from support_models import random_model, write_noise
+from support.photos import write_model, write_photos
 
 pytestmark = pytest.mark.usefixtures("thing", "photos")
 DETECT = "detect thing.safetensors"
@@ -62,9 +62,9 @@ def searches(monkeypatch):
 
 @pytest.mark.parametrize("output", ["out/found.csv", "found.json", "results"])
 def test_every_output_holds_what_the_library_finds(command, thing, photos, output):
-    assert command(f"{DETECT} photos -o {output} --threshold 0.1").status == 0
+    assert command(f"{DETECT} photos -o {output}").status == 0
     for path, picture in zip(photos, load_dataset(output), strict=True):
-        expected = thing.detect(path, threshold=0.1)
+        expected = thing.detect(path)
         assert len(expected) and Path(picture.name).stem == path.stem
         for name in ("boxes", "scores", "azimuths"):
             assert getattr(picture.objects, name) == pytest.approx(getattr(expected, name), abs=1e-3)
@@ -80,7 +80,7 @@ def test_a_picture_without_detections_keeps_a_row(command):
 
 
 def test_several_models_report_under_their_own_labels(command):
-    Detector(random_model("other", seed=1)).save("other.safetensors")
+    write_model("other.safetensors", label="other", seed=1)
     apart = [rows(command(f"detect {name}.safetensors photos/00.png").output) for name in ("thing", "other")]
     together = rows(command(f"{DETECT},other.safetensors photos/00.png").output)
     assert [[row for row in together if row["label"] == name] for name in ("thing", "other")] == apart
@@ -117,7 +117,7 @@ def test_a_batch_goes_on_past_bad_inputs_and_names_them(command, photos):
 
 
 def test_drawings_keep_equal_names_apart_and_are_not_searched_next_time(command, thing, photos):
-    write_noise(Path("photos/more"), 1, size=(120, 80))
+    write_photos(Path("photos/more"), 1, size=(120, 80))
     first = command(f"{DETECT} photos --draw photos/drawn")
     assert np.array_equal(read_image("photos/drawn/00.png"), thing.detect(photos[0]).draw())
     assert Image.open("photos/drawn/more/00.png").size == (120, 80)
@@ -139,7 +139,8 @@ def test_a_video_gives_rows_for_each_frame_and_a_drawn_video(command, thing, cli
 
 def test_given_boxes_keep_their_labels_and_scores_and_gain_azimuths(command, thing, photos):
     header = "image,label,x1,y1,x2,y2,score\n"
-    Path("boxes.csv").write_text(header + "02.png,Thing,5,6,60,50,0.25\n02.png,van,20,10,80,60,\n")
+    given = "02.png,Thing,5,6,60,50,0.25\n02.png,DontCare,0,0,9,9,\n02.png,van,20,10,80,60,\n"
+    Path("boxes.csv").write_text(header + given)
     done = command(f"{DETECT} photos --boxes boxes.csv")
     expected = thing.detect(photos[2], boxes=[[5, 6, 60, 50], [20, 10, 80, 60]])
     first, second = rows(done.output)
@@ -176,7 +177,7 @@ def test_results_that_have_gone_stale_are_not_kept(command, photos, searches, ch
     if change == "picture":
         shutil.copy(photos[3], photos[0])
     if change == "model":
-        Detector(random_model(seed=1)).save("thing.safetensors")
+        write_model("thing.safetensors", seed=1)
     assert command(line + " --threshold 0" * (change == "option")).status == 0
     assert len(searches) == searched
 
@@ -185,11 +186,11 @@ def test_results_that_have_gone_stale_are_not_kept(command, photos, searches, ch
 def test_a_killed_batch_goes_on_where_it_stopped(command, searches, stop):
     os.mkfifo("stall.png")  # opening it waits for the other end, so the kill comes at a known point
     line = f"{DETECT} photos stall.png -o found.csv --threads 1"
-    with subprocess.Popen([sys.executable, "-m", "dpm3d", *line.split()]) as process:
-        with Path("stall.png").open("wb"):
-            rival = command(line)
-            process.send_signal(stop)
-            process.wait()
+    process = subprocess.Popen([sys.executable, "-m", "dpm3d", *line.split()])
+    with Path("stall.png").open("wb"):
+        rival = command(line)
+        process.send_signal(stop)
+        process.wait()
     assert "another run is writing" in rival.messages[0]
     assert not Path("found.csv").exists()
     Path("stall.png").unlink()

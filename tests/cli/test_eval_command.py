@@ -1,15 +1,14 @@
 import json
 import math
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from dpm3d import Dataset, Detector, Objects, Picture, evaluate, load_dataset, save_dataset
+from dpm3d import Dataset, Objects, Picture, evaluate, load_dataset, save_dataset
 from dpm3d.batch import detect_dataset
 from dpm3d.fingerprints import fingerprint
-from support_models import random_model
+from support.photos import write_model
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +28,7 @@ def figures(command, arguments):
 
 @pytest.mark.parametrize("options", ["", "--angle-step 15 --coarse-to-fine", "--min-size 60 --threads 2"])
 def test_a_model_scores_as_its_high_recall_results_do(command, options):
-    Detector(random_model(threshold=99.0)).save("strict.safetensors")
+    write_model("strict.safetensors", threshold=99.0)
     command(f"detect strict.safetensors truth.csv -o found.csv --threshold=-inf {options}")
     direct = figures(command, f"strict.safetensors {options}")
     assert direct == figures(command, "found.csv --label thing")
@@ -43,14 +42,14 @@ def test_the_library_gives_the_same_figures(command, thing):
     assert figures(command, "thing.safetensors") == {"thing": result.as_dict()}
 
 
-def test_the_models_symmetry_holds_unless_another_is_given(command, thing):
-    Detector(replace(thing.model, symmetry=2)).save("twofold.safetensors")
+def test_the_models_symmetry_holds_unless_another_is_given(command):
+    write_model("twofold.safetensors", symmetry=2)
     assert figures(command, "twofold.safetensors")["thing"]["symmetry"] == 2
     assert figures(command, "twofold.safetensors --symmetry 1")["thing"]["symmetry"] == 1
 
 
 def test_a_model_can_be_scored_under_the_truths_name_for_its_objects(command):
-    Detector(random_model("item")).save("item.safetensors")
+    write_model("item.safetensors", label="item")
     assert "no label 'item'" in command("eval truth.csv item.safetensors").messages[0]
     assert figures(command, "item.safetensors --label thing") == figures(command, "thing.safetensors")
 
@@ -58,7 +57,7 @@ def test_a_model_can_be_scored_under_the_truths_name_for_its_objects(command):
 def test_pictures_that_were_trained_on_are_known_by_their_content(command, photos):
     assert not any("trained on" in line for line in command("eval truth.csv thing.safetensors").messages)
     marks = "".join(fingerprint(shutil.copy(path, "copy.png")) for path in photos[:3])
-    Detector(random_model(card={"training_data": {"fingerprints": marks}})).save("seen.safetensors")
+    write_model("seen.safetensors", card={"training_data": {"fingerprints": marks}})
     done = command("eval truth.csv seen.safetensors --report page.html")
     assert "trained on 3 of these 4 pictures" in done.messages[-1]
     assert "trained on 3 of these 4 pictures" in Path("page.html").read_text("utf-8")

@@ -5,25 +5,24 @@ import pytest
 import yaml
 from PIL import Image
 
-from dpm3d import Detector
-from support_models import random_model
+from support.photos import write_model
 
 
 def test_the_card_is_printed_without_its_fingerprints(command):
     card = {"method": "3d2pm", "training_data": {"pictures": 2, "fingerprints": "0a" * 12}}
-    Detector(random_model("écrou", card=card)).save("nut.safetensors")
+    write_model("nut.safetensors", label="écrou", card=card)
     printed = yaml.safe_load(command("show nut.safetensors").output)
     assert (printed["label"], printed["method"], printed["training_data"]) == (
         "écrou",
         "3d2pm",
         {"pictures": 2},
     )
-    assert (printed["model"]["views"], printed["model"]["parts"]) == (4, 8)
+    assert (printed["model"]["views"], printed["model"]["parts"]) == (4, 4)
     assert json.loads(command("show nut.safetensors --json").output) == printed
 
 
 def test_a_3d_model_gets_a_sheet_and_a_turning_view(command):
-    Detector(random_model(r"$\x$")).save("odd.safetensors")
+    write_model("odd.safetensors", label=r"$\x$")
     assert command("show odd.safetensors -o out/sheet.svg").status == 0
     assert "270° springs" in Path("out/sheet.svg").read_text("utf-8")
     assert Image.open("out/sheet.gif").n_frames == 36

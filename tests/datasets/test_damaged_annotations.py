@@ -34,7 +34,7 @@ COCO_FILE = "annotations/instances_train2017.json"
         ("yolo", "data.yaml", "images/train", "x" * 300, "data.yaml: File name too long"),
         ("yolo", "data.yaml", "names:", "names: [", "data.yaml: while parsing"),
         ("epfl", "bbox_01.txt", "10 20 40 40\n", "", "sequence 1 has 3 frames"),
-        ("3d-object-classes", "car/car_7/mask/car_A3_H1_S1.mask", " 1 ", " ", "S1.mask: cannot reshape"),
+        ("3d-object-classes", "car/car_7/mask/car_A3_H1_S1.mask", " 1 ", " ", "S1.mask: a mask must hold"),
     ],
     ids=lambda value: value[:24],
 )

@@ -145,3 +145,16 @@ def test_real_data_sets(shared_data):
     assert (cat.size, cat.objects.boxes.tolist()) == ((375, 500), [[10, 134, 333, 410]])
     assert (car.objects.labels[0], car.objects.truncations[0]) == ("car", 1)
     assert cows.objects.azimuths.tolist() == [270, 90]
+
+
+@pytest.mark.parametrize(
+    ("format", "file", "cause"),
+    [
+        ("pascal3d", "PASCAL/VOCdevkit/VOC2012/ImageSets/Main/train.txt", "split 'train' has no pictures"),
+        ("3d-object-classes", "car/car_7/mask/car_A3_H1_S1.mask", "a number for each pixel"),
+    ],
+)
+def test_a_file_that_a_failed_export_left_empty_is_refused(tmp_path, format, file, cause):
+    (write_sample(format, tmp_path) / file).write_text("")
+    with pytest.raises(InputError, match=cause):
+        load_dataset(tmp_path, "train")

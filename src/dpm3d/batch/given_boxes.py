@@ -17,11 +17,11 @@ _log = logging.getLogger(__name__)
 
 
 def with_boxes(inputs: Dataset, boxes_file: Path) -> Dataset:
-    """The inputs that the file names, in the file's order, each holding its boxes."""
+    """The inputs that the file names, in the file's order, each holding its boxes but no crowd region."""
     given = load_results(boxes_file, inputs)
     partners = pair_pictures(inputs, given)
     paired = tuple(
-        replace(inputs.pictures[partner], objects=picture.objects)
+        replace(inputs.pictures[partner], objects=picture.objects[~picture.objects.crowd])
         for partner, picture in zip(partners, given, strict=True)
         if partner is not None
     )

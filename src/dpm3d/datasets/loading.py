@@ -56,7 +56,10 @@ def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
             names = ", ".join(known.values()) or "none"
             raise InputError(f"{path} has no split '{split}'; its splits are: {names}")
         split = known[split.casefold()]
-    return Dataset(tuple(reader.read(Path(path), split)), str(path), reader.name, split)
+    pictures = tuple(reader.read(Path(path), split))
+    if split and not pictures:
+        raise InputError(f"{path}: its split '{split}' has no pictures")
+    return Dataset(pictures, str(path), reader.name, split)
 
 
 def load_results(path: PathLike, truth: Dataset) -> Dataset:

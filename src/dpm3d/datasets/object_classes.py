@@ -45,6 +45,8 @@ def _instances(path: Path) -> list[tuple[Path, str, int]]:
 def _mask_extent(file: Path) -> list[int]:
     with blaming(file):
         numbers = np.array(read_text(file).split(), float)
+        if len(numbers) < 2 or len(numbers) != 2 + numbers[0] * numbers[1]:
+            raise ValueError("a mask must hold its height, its width and a number for each pixel")
         columns, rows = np.nonzero(numbers[2:].reshape(int(numbers[1]), int(numbers[0])))
         if not rows.size:
             raise ValueError("the mask is empty")
