@@ -42,7 +42,7 @@ def random_2d_model(seed=0, pairs=2, parts=3, longest=8, features=HOG):
 
 
 def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.0, springs_are_3d=True):
-    """Parts 2k and 2k + 1 are mirror images, as are the views at a and 360 − a. Each view hides some parts."""
+    """Parts 2k and 2k + 1 are mirror images, as are the views at a and 360 − a. Some parts are hidden."""
     rng = np.random.default_rng(seed)
     roots, parts = views // 2 + 1, 2 * twins
     sizes = (2 * rng.integers(2, 5, (roots, 2))).tolist()
@@ -70,8 +70,8 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
     return Model("solid", made, weights, shape=shape, floor=-10.0, threshold=-10.0)
 
 
-def with_generous_cascade(model):
-    return replace(model, cascade=Cascade(np.full(len(model.weights.filters), 10.0), 0.0, 99.0))
+def with_generous_cascade(model, margin=99.0):
+    return replace(model, cascade=Cascade(np.full(len(model.weights.filters), 10.0), 0.0, margin))
 
 
 def _springs(rng, count, axes):

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.io
 
 from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
@@ -11,25 +10,25 @@ from dpm3d.features.hog import CHANNELS, Hog
 from dpm3d.files import PathLike, check_size
 from dpm3d.limits import MAX_MODEL_BYTES
 from dpm3d.model.checks import check_model
+from dpm3d.model.mat_file import read_variable
 from dpm3d.model.model import Model, Part, Suppression, View, Weights
 from dpm3d.model.stars import SIDE
 
 _RIGID = 100
 """A root whose spring is at least this stiff does not move."""
 _OVERHANG = 2
+"""voc-release5 lets a root leave the picture altogether. Stopping this far out keeps its published AP."""
 
 
 def load_release5(path: PathLike) -> Model:
     check_size(path, MAX_MODEL_BYTES, "a model")
     try:
-        model = _Importer(
-            scipy.io.loadmat(path, simplify_cells=True, variable_names=["model"])["model"]
-        ).run()
+        model = _Importer(read_variable(path, "model")).run()
         check_model(model)
     except InputError as error:
         raise InputError(f"{path}: cannot use this model: {error}") from error
-    except Exception as error:  # SciPy, and a walk through a foreign structure, can raise nearly anything
-        raise InputError(f"{path}: is damaged, or is not a voc-release5 model ({error!r})") from error
+    except Exception as error:  # a walk through a foreign structure can raise nearly anything
+        raise InputError(f"{path}: is damaged, or is not a voc-release5 model ({error})") from error
     return model
 
 
@@ -64,7 +63,7 @@ class _Importer:
         )
 
     def _view(self, rule: dict[str, Any]) -> View:
-        symbols, anchors = np.atleast_1d(rule["rhs"]), np.vstack(rule["anchor"]).astype(int)
+        symbols, anchors = np.atleast_1d(rule["rhs"]), np.reshape(rule["anchor"], (-1, 3)).astype(int)
         _require(rule["type"] == "S" and not anchors[0].any() and not np.any(rule["shiftwindow"]))
         root, root_spring = self._movable_filter(symbols[0])
         _require(root_spring is None or self._block(root_spring)[[0, 2]].min() >= _RIGID)
@@ -105,7 +104,7 @@ class _Importer:
         if not predictors:
             return None
         return np.array(
-            [np.stack([_field(one, key) for key in ("x1", "y1", "x2", "y2")], 1) for one in predictors]
+            [np.column_stack([one[key] for key in ("x1", "y1", "x2", "y2")]) for one in predictors], float
         )
 
     def _symbol(self, symbol: int) -> Any:
@@ -122,10 +121,6 @@ class _Importer:
         return np.ascontiguousarray(cells, np.float32)
 
 
-def _field(struct: dict[str, Any], key: str) -> Floats:
-    return np.asarray(struct[key], float)
-
-
 def _index_in(store: dict[int, Floats], pointer: dict[str, Any], values: Floats) -> int:
     """Keep a block once, however many mirrored views point at it."""
     store.setdefault(int(pointer["blocklabel"]), values)
@@ -133,15 +128,8 @@ def _index_in(store: dict[int, Floats], pointer: dict[str, Any], values: Floats)
 
 
 def _listed(value: Any) -> list[Any]:
-    """A MATLAB array of structs as a list of dicts, whichever way SciPy squeezed it."""
-    structs = [value] if isinstance(value, dict) else np.atleast_1d(value).tolist()
-    return [_as_dict(struct) for struct in structs]
-
-
-def _as_dict(struct: Any) -> Any:
-    if isinstance(struct, scipy.io.matlab.mat_struct):
-        return {name: _as_dict(getattr(struct, name)) for name in struct._fieldnames}
-    return struct
+    """A MATLAB array of one struct arrives as the struct itself."""
+    return [value] if isinstance(value, dict) else list(value)
 
 
 def _require(supported: Any) -> None:
