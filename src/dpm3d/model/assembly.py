@@ -69,7 +69,8 @@ def star_parts(model: Model, blend: Blend) -> list[StarPart]:
 def assemble(model: Model, blends: Sequence[Blend]) -> Stars:
     """The banks hold only the filters that these blends use."""
     root_bank, part_bank = _Bank(model), _Bank(model)
-    stars, parts = [], []
+    stars: list[tuple[object, ...]] = []
+    parts: list[tuple[object, ...]] = []
     terms: list[tuple[int, int, int, float]] = []
     for blend in blends:
         first_term, first_part = len(terms), len(parts)

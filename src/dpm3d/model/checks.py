@@ -11,6 +11,8 @@ from dpm3d.model.stars import SIDE
 
 _LARGEST_VALUE = 1e6
 _LEAST_STIFFNESS = 1e-6
+_MOST_FILTERS = 5000
+"""Search holds the responses of all filters at once, which takes about 0.4 MB for each."""
 
 
 def check_model(model: Model) -> None:
@@ -28,6 +30,7 @@ def check_model(model: Model) -> None:
     check_array("the biases", weights.biases, (len(weights.roots), 2))
     for view in model.views:
         _check_view(model, view)
+    _require(_filter_count(model) <= _MOST_FILTERS, f"it needs over {_MOST_FILTERS:,} filters of 6×6 cells")
     if model.shape:
         _check_shape(model, model.shape)
     else:
@@ -76,6 +79,14 @@ def _check_view(model: Model, view: View) -> None:
         _require(
             all(-longest <= at <= 2 * longest for at in part.anchor), "an anchor is far outside its root"
         )
+
+
+def _filter_count(model: Model) -> int:
+    """As the engine counts them: mirror images apart, and roots in blocks."""
+    roots = {(view.root, view.mirrored) for view in model.views}
+    parts = {(part.filter, view.mirrored) for view in model.views for part in view.parts}
+    blocks = (np.ceil(np.divide(model.weights.roots[root].shape[:2], SIDE)).prod() for root, _ in roots)
+    return len(parts) + int(sum(blocks))
 
 
 def _check_shape(model: Model, shape: Shape) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -21,7 +22,15 @@ from dpm3d.model.model import Model
 
 FORMAT_VERSION = 1
 _KEY = "dpm3d"
-_FOREIGN_FILE = safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError, OSError, RecursionError
+_UNKNOWN_DTYPE = TypeError, AttributeError
+_FOREIGN_FILE = (
+    safetensors.SafetensorError,
+    msgspec.DecodeError,
+    KeyError,
+    OSError,
+    RecursionError,
+    *_UNKNOWN_DTYPE,
+)
 
 
 class _Header(msgspec.Struct):
@@ -32,7 +41,7 @@ class _Header(msgspec.Struct):
 
 def save_model(model: Model, path: PathLike) -> None:
     check_model(model)
-    save_record(model, path)
+    save_record(replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain)), path)
 
 
 def load_model(path: PathLike, features: Features | None = None) -> Model:
@@ -82,6 +91,11 @@ def load_record(path: PathLike, kind: type, features: Extractor | None = None) -
         raise InputError(str(error.__cause__ or f"it is damaged: {error}")) from error
     except _FOREIGN_FILE as error:
         raise InputError(f"it is damaged, or is not a dpm3d file ({error})") from error
+
+
+def _plain(value: object) -> object:
+    """A card is plain JSON, so its arrays become lists and its paths text."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _checksum(body: bytes, tensors: Mapping[str, Array]) -> str:
