@@ -48,7 +48,7 @@ def test_fast_search_needs_a_cascade():
 @pytest.mark.parametrize(("appearance", "fast"), [("linear", False), ("exp", False), ("exp", True)])
 def test_coarse_to_fine_reaches_the_best_of_all_views(appearance, fast):
     model = random_3d_model(2, views=4, appearance=appearance)
-    model = replace(model, shape=replace(model.shape, bulge=0.5))
+    model = replace(model, shape=replace(model.shape, bulge=2.0))
     detector = Detector(with_generous_cascade(keeping_everything(model)))
     exact = detector.detect(PICTURE[:70, :90], angle_step=5)
     refined = detector.detect(PICTURE[:70, :90], angle_step=5, coarse_to_fine=True, fast=fast)

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def read_variable(path: str | PathLike[str], name: str) -> Any:
-    """Structs become dicts, arrays of structs and cell arrays become lists, and single values are unwrapped."""
+    """Structs become dicts, struct and cell arrays become lists, and single values are unwrapped."""
     reader = subprocess.run([sys.executable, "-P", __file__, path, name], capture_output=True)
     if reader.returncode:
         raise ValueError((reader.stderr.decode(errors="replace").splitlines() or ["unreadable"])[-1])
