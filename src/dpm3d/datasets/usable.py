@@ -24,5 +24,6 @@ def skip_reasons(objects: Objects, size: tuple[int, int] | None) -> Array:
         "outside the picture": side_inside <= 0,
         f"under {MIN_SIDE} px a side": side_inside < MIN_SIDE,
         "marked difficult": objects.difficult,
+        "largely hidden": objects.occlusions == 2,
     }
     return np.select(list(faults.values()), list(faults), "").astype(object)

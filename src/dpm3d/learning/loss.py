@@ -26,7 +26,7 @@ def allowed_views(model: Model, objects: Objects) -> Mask:
 
 
 def view_losses(method: Method, model: Model, objects: Objects) -> Floats:
-    """(objects, views): 0 for an allowed view. Else 1, or in 3D²PM the angle to the label over a half turn."""
+    """(objects, views): 0 for an allowed view. Else 1, or in 3D²PM the angle to the label / 180."""
     wrong = ~allowed_views(model, objects)
     if method.parts != "3d springs":
         return wrong.astype(float)

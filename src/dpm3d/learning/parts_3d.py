@@ -65,7 +65,7 @@ def _corners(model: Model, shape: Shape, index: int) -> Ints:
     """(parts, 2): the anchors in one view, in fine cells from its root's corner."""
     rows, columns, _ = model.weights.roots[model.views[index].root].shape
     anchors, _ = project_anchors(shape, model.views[index].azimuth or 0, shape.origins[index])
-    corners: Ints = anchors + (columns, rows)
+    corners: Ints = anchors + np.array([columns, rows])
     return corners
 
 

@@ -1,4 +1,4 @@
-"""Search on one labelled object: its best placement, and the rivals to it (Pepik Algorithm 1, lines 5 and 10)."""
+"""One labelled object's best placement, and the rivals to it (Pepik Algorithm 1, lines 5 and 10)."""
 
 from typing import NamedTuple
 

@@ -74,7 +74,7 @@ def _asymmetries(model: Model, scene: Scene) -> list[tuple[int, Floats]]:
 
 
 def _main_direction(rows: Floats, guess: Floats) -> Floats:
-    """By power iteration. For asymmetries it is what tells objects that face left from those that face right."""
+    """By power iteration. Among asymmetries, it tells objects that face left from those that face right."""
     for _ in range(30):
         guess = rows @ guess @ rows
         guess = guess / max(float(np.linalg.norm(guess)), 1e-30)

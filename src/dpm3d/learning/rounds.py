@@ -72,7 +72,7 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
 def batches_of(
     plan: Round, course: Course, enlargement: float, visits: int
 ) -> Iterator[list[tuple[Scene, int]]]:
-    """Scenes and their phases. Rounds go on through the photos in one shuffled order, each at most one lap."""
+    """Scenes and their phases. Rounds go through the photos in one shuffled order, each at most one lap."""
     photos = [scene for scene in course.available(plan.with_held_out) if not scene.rendered]
     order = np.random.default_rng(course.recipe.seed).permutation(len(photos))
     numbers = iter(range(visits, visits + len(photos)))

@@ -115,7 +115,7 @@ def _score(tables: _Tables, hypothesis: int, unbounded: Floats, lower: Floats) -
             even += load(values + at) * load(weights + at)
             odd += load(values + at + LANES) * load(weights + at + LANES)
         if length // LANES % 2:
-            even += load(values + length - LANES) * load(weights + length - LANES)
+            even += load(values + (length - LANES)) * load(weights + (length - LANES))
         sums += (even + odd) * tables.scales[block]
     return float(total(sums))
 

@@ -1,0 +1,137 @@
+"""`dpm3d train`: learn a model from labelled photos, meshes or both."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from dpm3d.cli import mesh_options, options
+from dpm3d.cli.mesh_options import MESH_PANEL
+
+_MODEL = "Model"
+_log = logging.getLogger(__name__)
+
+
+def _model_option(text: str, default: str | bool = False, metavar: str | None = None) -> Any:
+    return Option(help=text, show_default=default, metavar=metavar, rich_help_panel=_MODEL)
+
+
+def train(
+    label: Annotated[str, Option(metavar="NAME", help="The kind of object to learn.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")],
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Labelled pictures, in any known format.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(help="The split to learn from.", show_default="its standard training split")
+    ] = None,
+    negatives: Annotated[Path | None, Option(metavar="DIR", help="More pictures without the object.")] = None,
+    method: Annotated[
+        str | None,
+        _model_option(
+            "hinge, pose-dpm, vdpm, hinge-vp, mdpm, voc, voc-vp, 3d-constraints or 3d2pm.",
+            "the best for the data",
+            "M",
+        ),
+    ] = None,
+    views: Annotated[
+        int | None, _model_option("Views, or a 3D model's support views.", "4 to 16", "K")
+    ] = None,
+    parts: Annotated[
+        int | None, _model_option("Parts in each view, or on the object in 3D.", "8; 12 in 3D", "P")
+    ] = None,
+    gamma: Annotated[
+        float | None,
+        _model_option("The share of overlap in the loss; the rest is the view's.", "the method's", "G"),
+    ] = None,
+    mirror: Annotated[
+        bool | None,
+        _model_option("Whether flipped pictures show the same kind of object.", "yes, or as the meshes say"),
+    ] = None,
+    symmetry: Annotated[
+        int | None,
+        _model_option(
+            "N for an object that looks alike every 360/N degrees.", "1, or as the meshes say", "N"
+        ),
+    ] = None,
+    refine: Annotated[
+        str | None, _model_option("none, hog or deep.", "hog, or none with --method", "KIND")
+    ] = None,
+    holdout: Annotated[
+        float, _model_option("The share of objects to measure on, before learning them too.", True, "SHARE")
+    ] = 0.15,
+    seed: Annotated[int, _model_option("The same seed gives the same model.", True, "N")] = 0,
+    cad: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A mesh, or a folder of them.", rich_help_panel=MESH_PANEL),
+    ] = None,
+    mesh_up: mesh_options.MeshUp = None,
+    mesh_front: mesh_options.MeshFront = None,
+    elevation: mesh_options.Elevation = mesh_options.DEFAULT_ELEVATION,
+    appearance: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="How 3d2pm blends views: discrete, linear or exp.",
+            show_default="linear",
+            rich_help_panel=MESH_PANEL,
+        ),
+    ] = None,
+    photos_only: Annotated[
+        bool,
+        Option(
+            "--photos-only",
+            help="Take only geometry from the meshes, and render nothing.",
+            rich_help_panel=MESH_PANEL,
+        ),
+    ] = False,
+    memory: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="The most to use, such as 2GB.",
+            show_default="half of the machine's",
+            rich_help_panel=options.WORK_PANEL,
+        ),
+    ] = None,
+    threads: options.Threads = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Learn to find an object, from labelled photos, meshes or both.
+
+    After an interruption, the same command goes on where it stopped.
+
+    \b
+    dpm3d train labels.csv --label cow -o cow.safetensors
+    dpm3d train --cad meshes/car --label car -o car.safetensors
+    dpm3d train VOC2007 --label car --method hinge -o car.safetensors
+    """
+    from dpm3d import training
+    from dpm3d.datasets import default_split, load_dataset
+
+    training.train(
+        data and load_dataset(data, split or default_split(data, "train")),
+        label=label,
+        output=output,
+        negatives=negatives,
+        method=method,
+        views=views,
+        parts=parts,
+        gamma=gamma,
+        mirror=mirror,
+        symmetry=symmetry,
+        refine=refine,
+        cad=cad or None,
+        mesh_up=mesh_up,
+        mesh_front=mesh_front,
+        elevation=mesh_options.parse_elevation(elevation),
+        appearance=appearance,
+        photos_only=photos_only,
+        holdout=holdout,
+        seed=seed,
+        memory=memory,
+        threads=threads,
+        cluster=cluster,
+    )
+    _log.info("Wrote %s.", output)

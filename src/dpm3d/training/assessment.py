@@ -1,0 +1,156 @@
+"""Measuring a model on the held-out pictures, which sets its threshold and calibrates its refiner."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.detections import Detections
+from dpm3d.finder import Finder, Wanted
+from dpm3d.inference.box_prediction import predicted_boxes
+from dpm3d.inference.scan import scan
+from dpm3d.learning.bulge import with_bulge
+from dpm3d.learning.cascade import learn_cascade
+from dpm3d.learning.course import Course
+from dpm3d.learning.scenes import Scene
+from dpm3d.metrics import evaluate
+from dpm3d.metrics.protocols import usual_protocol
+from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
+from dpm3d.model.model import Model
+from dpm3d.model.refinement import Kind
+from dpm3d.refine.candidates import choose_candidates
+from dpm3d.refine.fitting import fit_refinement
+from dpm3d.workers import Workers
+
+SCANNED_MEGAPIXELS = 200
+"""Of training pictures, whose candidates teach the refiner."""
+_RAW_THRESHOLDS = (-0.9, -0.3)
+_RAW_THRESHOLDS_OF_RENDERINGS = (-0.9, -0.6)
+"""Photos score lower than the renderings that a model has learned from."""
+_PROBABILITY_THRESHOLDS = (0.2, 0.5)
+_EVERYTHING = Wanted(-math.inf)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    course: Course
+    truth: Dataset
+    """The labels as they were given, with a picture for each scene."""
+    refiner: Kind | None
+    memory: int
+
+    def __call__(self, model: Model, workers: Workers) -> Model:
+        held = [scene for scene in self.course.scenes if scene.held_out]
+        model = with_bulge(model, held or self.course.scenes, workers)
+        searched = list(workers.map(partial(_search, Finder(model), self.refiner), held))
+        result = self._score(held, [found for found, _ in searched])
+        rendered = any(scene.rendered for scene in held)
+        model = replace(
+            model,
+            threshold=best_threshold(
+                result, *(_RAW_THRESHOLDS_OF_RENDERINGS if rendered else _RAW_THRESHOLDS)
+            ),
+        )
+        if self.refiner:
+            candidates = {scene.number: own for scene, (_, own) in zip(held, searched, strict=True)}
+            model, refined = self._refined(model, self.refiner, candidates, workers)
+            result = self._score(held, refined)
+            model = replace(model, threshold=best_threshold(result, *_PROBABILITY_THRESHOLDS))
+        return replace(model, card={"held_out": _summary(result, len(held), rendered)})
+
+    def _score(self, held: Sequence[Scene], found: Sequence[Detections]) -> LabelResult | None:
+        if not held:
+            return None
+        recipe = self.course.recipe
+        truth = replace(self.truth, pictures=tuple(self.truth.pictures[scene.number] for scene in held))
+        results = Dataset(
+            tuple(replace(picture, objects=own) for picture, own in zip(truth, found, strict=True))
+        )
+        coarse = not any(
+            (np.isfinite(scene.targets.azimuths) & (scene.targets.azimuth_tolerances == 0)).any()
+            for scene in held
+        )
+        return evaluate(
+            truth, results, label=recipe.label, symmetry=recipe.symmetry, bins=4 if coarse else 8
+        )[recipe.label]
+
+    def _refined(
+        self, model: Model, kind: Kind, candidates: dict[int, Detections], workers: Workers
+    ) -> tuple[Model, list[Detections]]:
+        recipe, scenes = self.course.recipe, self.course.scenes
+        seen = self.course.available(with_held_out=False)
+        pixels = sum(scene.pixels for scene in seen) * model.enlargement**2
+        sample = seen[:: math.ceil(pixels / 1e6 / SCANNED_MEGAPIXELS)]
+        quick = Finder(with_cascade(model, self.course, workers), fast=True)
+        for scene, (_, own) in zip(sample, workers.map(partial(_search, quick, kind), sample), strict=True):
+            candidates[scene.number] = own
+        refinement, refined = fit_refinement(
+            model,
+            kind,
+            _pictures(scenes),
+            [candidates.get(scene.number) for scene in scenes],
+            np.array([scene.held_out for scene in scenes]),
+            mirror=recipe.mirror,
+            seed=recipe.seed,
+            workers=workers,
+            memory=self.memory,
+            overlap=usual_protocol(self.truth).overlap(recipe.label),
+        )
+        return replace(model, refinement=refinement), refined
+
+
+def with_cascade(model: Model, course: Course, workers: Workers) -> Model:
+    photos = [scene for scene in course.scenes if not scene.rendered and len(scene.targets)]
+    pictures = _pictures(photos or course.scenes)
+    return replace(
+        model, cascade=learn_cascade(model, Dataset(pictures), workers=workers, seed=course.recipe.seed)
+    )
+
+
+def best_threshold(result: LabelResult | None, least: float, most: float) -> float:
+    """The one with the best F1, kept within a sensible range, since a few pictures can mislead."""
+    if result is None or not result.matches.true.any():
+        return (least + most) / 2
+    true, false = np.cumsum(result.matches.true), np.cumsum(result.matches.false)
+    last = int((true / (true + false + result.objects)).argmax())
+    scores = np.append(result.matches.scores, least)
+    return float(np.clip(scores[last : last + 2].mean(), least, most))
+
+
+def _pictures(scenes: Sequence[Scene]) -> tuple[Picture, ...]:
+    return tuple(Picture(str(scene.path), scene.path, scene.occupied, scene.size) for scene in scenes)
+
+
+def _search(finder: Finder, refiner: Kind | None, scene: Scene) -> tuple[Detections, Detections]:
+    """The detections, and the candidates that a refiner would get."""
+    raster = scene.raster()
+    [hits] = scan(raster, finder.pyramid, [finder.job(raster, _EVERYTHING)], threads=1)
+    found_boxes = predicted_boxes(finder.model, finder.scorer.stars, hits, scene.size)
+    chosen = choose_candidates(found_boxes, hits["score"], refiner or "hog")
+    return finder.finish(raster, hits, _EVERYTHING), finder.describer.describe(
+        hits.take(chosen), found_boxes[chosen]
+    )
+
+
+def _summary(result: LabelResult | None, pictures: int, rendered: bool) -> dict[str, Any] | None:
+    if result is None:
+        _log.info("Nothing was held out, so accuracy is not measured.")
+        return None
+    figures = {name: round(value, 1) for name in HEADLINES if (value := getattr(result, name)) is not None}
+    shown = ", ".join(f"{HEADLINES[name]} {figure_text(value)}" for name, value in figures.items())
+    kind = "renderings" if rendered else "photos"
+    _log.info(
+        "On %d held-out %s with %d objects (%s): %s.",
+        pictures,
+        kind,
+        result.objects,
+        result.protocol.name,
+        shown,
+    )
+    return {kind: pictures, "objects": result.objects, "protocol": result.protocol.name, **figures}

@@ -1,0 +1,48 @@
+"""Which pictures are kept from the model until it has been measured."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from dpm3d.arrays import Ints, Mask
+from dpm3d.learning.scenes import Scene
+
+_FEWEST_OBJECTS = 15
+_RUNS = 40
+"""Pictures that name no instance go in runs, since neighbours in a list are often frames of one scene."""
+_MOST_PICTURES = 600
+
+
+def choose_held_out(scenes: Sequence[Scene], share: float, seed: int) -> Mask:
+    """Whole instances, with about this share of the objects. None if that would leave too little."""
+    counts = np.array([len(scene.targets) for scene in scenes])
+    held = np.zeros(len(scenes), bool)
+    if counts.sum() < _FEWEST_OBJECTS or share == 0:
+        return held
+    share = min(share, _MOST_PICTURES / len(scenes))
+    groups, rng = _groups(scenes, max(_RUNS, round(6 / share))), np.random.default_rng(seed)
+    objects = np.bincount(groups, counts)
+    # Groups with objects and groups without each give their share, unless one group is most of its kind.
+    for kind, amounts in ((objects > 0, objects), (objects == 0, np.bincount(groups))):
+        whole, taken = amounts[kind].sum(), 0
+        for group in rng.permutation(np.flatnonzero(kind)):
+            nearer = taken == 0 or taken + amounts[group] / 2 <= share * whole
+            if nearer and taken + amounts[group] <= whole / 2:
+                held |= groups == group
+                taken += amounts[group]
+    return held & bool(counts[held].any())
+
+
+def _groups(scenes: Sequence[Scene], runs: int) -> Ints:
+    """Pictures are in one group if a chain of shared instances, or of runs, links them."""
+    names: dict[object, int] = {}
+    links = [
+        (index, len(scenes) + names.setdefault(name, len(names)))
+        for index, scene in enumerate(scenes)
+        for name in sorted(set(scene.targets.instances) - {""}) or [index * runs // len(scenes)]
+    ]
+    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), (len(scenes) + len(names),) * 2)
+    groups: Ints = connected_components(graph, directed=False)[1][: len(scenes)]
+    return groups
