@@ -25,7 +25,7 @@ from support.models import KINDS, random_2d_model, random_model, with_generous_c
 from support.samples import Colours, texture
 
 PICTURE = texture(0, 200, 150)
-FLAT, SOLID = (Detector(with_generous_cascade(random_model(kind), margin=0.3)) for kind in ("2d", "linear"))
+FLAT, SOLID = (Detector(with_generous_cascade(random_model(kind))) for kind in ("2d", "linear"))
 EMBLEM = texture(7, 64, 48)
 ODD_NUMBERS = st.sampled_from([-1e300, -1e9, -1, 0, 1e-300, 0.5, 30, 1e9, 1e300, math.inf, math.nan])
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 import numpy as np
@@ -120,7 +121,9 @@ class Detector:
     ) -> Iterator[Detections]:
         """`detect` on each picture, several at a time, yielding in order and without keeping their pixels."""
         with open_workers(threads, cluster) as workers:
-            yield from workers.map(partial(_detect_one, self, options), images)
+            # A cluster makes paths absolute, and cannot tell that a string is one.
+            items = (Path(image) if isinstance(image, str) else image for image in images)
+            yield from workers.map(partial(_detect_one, self, options), items)
 
     def finders(
         self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False

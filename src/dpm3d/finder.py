@@ -21,7 +21,7 @@ from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSea
 from dpm3d.inference.suppression import suppress
 from dpm3d.limits import MAX_ENLARGEMENT, MAX_PIXELS
 from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import blends_of
+from dpm3d.model.blends import Blend, blends_of, own_blends
 from dpm3d.model.model import Model
 from dpm3d.model.stars import Stars
 from dpm3d.refine.refiner import Refiner
@@ -66,11 +66,16 @@ class Finder:
             raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
         if coarse_to_fine and len(blends) > _COARSE_VIEWS:
             turning = sorted(blends, key=lambda blend: blend.azimuth or 0)
-            coarse = assemble(model, turning[:: round(len(blends) / _COARSE_VIEWS + 0.01)])
-            first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
-            self.search = CoarseToFineSearch(first, coarse.stars["azimuth"], self.scorer, model.symmetry)
+            self.search = self._starting_from(turning[:: round(len(blends) / _COARSE_VIEWS + 0.01)], fast)
+        elif fast and len(blends) > len(model.views):
+            self.search = self._starting_from(own_blends(model), fast)
         else:
             self.search = self._cascade(self.scorer.stars) if fast else ExactSearch(self.scorer)
+
+    def _starting_from(self, few: list[Blend], fast: bool) -> Search:
+        coarse = assemble(self.model, few)
+        first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
+        return CoarseToFineSearch(first, coarse.stars["azimuth"], self.scorer, self.model.symmetry)
 
     def _cascade(self, stars: Stars) -> Search:
         if not self.model.cascade:

@@ -117,11 +117,13 @@ def test_a_hit_under_a_bar_is_given_up():
     assert hits["score"][0] == -np.inf and hits["score"][1] > 90
 
 
-@given(scorers, levels, windows, st.floats(-2, 1), st.sampled_from([0, 0.25, 64]))
-def test_peaks_are_the_local_bests_above_the_floor(scorer, level, window, floor, margin):
+@given(scorers, levels, windows, st.floats(-2, 1), st.booleans())
+def test_peaks_are_the_local_bests_above_the_floor(scorer, level, window, floor, each_star):
     maps = scorer.full_maps(level, window, SCRATCH)
-    hits = scorer.peaks(maps, floor, SCRATCH, margin)
+    hits = scorer.peaks(maps, floor, SCRATCH, each_star)
     places = np.stack([hits["star"], hits["y"] - window.y, hits["x"] - window.x], axis=1)
-    assert sorted(places.tolist()) == oracles.peaks(maps.scores, floor, margin).tolist()
+    rivals = maps.scores[:, None] if each_star else maps.scores[None]
+    due = [oracles.peaks(scores, floor) + np.array([first, 0, 0]) for first, scores in enumerate(rivals)]
+    assert sorted(places.tolist()) == np.concatenate(due).tolist()
     np.testing.assert_array_equal(hits["score"], maps.scores[*places.T])
     assert (hits["unit"] == level.unit).all()

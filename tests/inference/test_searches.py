@@ -5,33 +5,49 @@ import pytest
 
 from dpm3d import Detector, InputError
 from dpm3d.features.pyramid import Window
-from dpm3d.model.model import Suppression
+from dpm3d.inference.scorer import Scorer
+from dpm3d.inference.searches import CascadeSearch
+from dpm3d.model.assembly import assemble
+from dpm3d.model.blends import own_blends
 from dpm3d.simd.memory import Scratch
 from support import oracles
-from support.models import KINDS, random_2d_model, random_3d_model, random_model, with_generous_cascade
+from support.models import random_2d_model, random_3d_model, with_generous_cascade
 from support.samples import random_level, texture
 
 PICTURE = texture(1, 56, 44)
-"""Small, because a window keeps only so many of the roots that a cascade lets through."""
+MANY_PARTS = [
+    random_2d_model(pairs=3, parts=6),
+    *(random_3d_model(twins=4, appearance=kind) for kind in ("discrete", "exp")),
+]
+"""With too many part filters for all to lead."""
 
 
-def among(found, others):
-    """Which detections are also among the others, with the same box, view and score."""
-    ours, theirs = (np.column_stack([each.boxes, each.azimuths, each.scores]) for each in (found, others))
-    return (np.abs(ours[:, None] - theirs).max(axis=2) < 1e-4).any(axis=1)
+@pytest.mark.parametrize("model", MANY_PARTS)
+def test_a_cascade_gives_its_hits_their_exact_scores_and_shifts(model):
+    level, window, stars = random_level(0), Window(-1, 0, 12, 9), assemble(model, own_blends(model))
+    search, scorer, scratch = (
+        CascadeSearch(stars, with_generous_cascade(model).cascade, -10),
+        Scorer(stars),
+        Scratch(),
+    )
+    hits = search(level, window, -10, scratch)
+    assert len(hits) and len(search.leading.stars.parts) and len(search.others.stars.parts)
+    maps, placed = scorer.full_maps(level, window, scratch), hits.copy()
+    placed["shifts"] = 0
+    scorer.place_parts(maps, placed, scratch)
+    np.testing.assert_allclose(hits["score"], maps.scores[hits["star"], hits["y"], hits["x"] + 1], atol=1e-4)
+    np.testing.assert_array_equal(hits["shifts"], placed["shifts"])
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_generous_cascade_finds_what_exact_search_does(kind):
-    detector = Detector(with_generous_cascade(replace(random_model(kind), suppression=Suppression(1.0, 1.0))))
-    exact, fast = detector.detect(PICTURE), detector.detect(PICTURE, fast=True)
-    assert len(exact) and among(exact, fast).all()
-    assert fast.scores[0] == pytest.approx(exact.scores[0], abs=1e-4)
-    np.testing.assert_array_equal(fast.parts[0], exact.parts[0])
+def test_fast_search_agrees_with_exact_search_when_every_part_leads():
+    detector = Detector(with_generous_cascade(random_2d_model()))
+    exact, fast = detector.detect(PICTURE)[0], detector.detect(PICTURE, fast=True)[0]
+    assert fast.scores == pytest.approx(exact.scores, abs=1e-4)
+    np.testing.assert_array_equal(fast.parts, exact.parts)
 
 
 def test_a_cascade_without_hope_gives_everything_up():
-    model = with_generous_cascade(random_2d_model())
+    model = with_generous_cascade(MANY_PARTS[0])
     hopeless = replace(model, cascade=replace(model.cascade, gains=-model.cascade.gains))
     assert not len(Detector(hopeless).detect(PICTURE, fast=True))
 
@@ -51,7 +67,9 @@ def test_coarse_to_fine_climbs_from_each_peak_of_twelve_views_to_the_best_view_n
     hits = finder.search(level, window, model.floor, Scratch())
     np.testing.assert_allclose(hits["score"], exact[hits["star"], hits["y"], hits["x"]], atol=1e-4)
     assert (hits["star"] % 6).any()
-    for view, y, x in oracles.peaks(exact[::6], model.floor, 0):
+    peaks = oracles.peaks(exact[::6], model.floor)
+    best = peaks[[exact[::6][*peaks.T].argmax()]]  # a cascade follows up only so many
+    for view, y, x in best if fast else peaks:
         near = exact[:, y, x].take(6 * view + np.arange(-3, 4), mode="wrap")
         assert hits["score"][(hits["x"] == x) & (hits["y"] == y)].max() >= near.max() - 1e-4
 

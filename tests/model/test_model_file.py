@@ -23,7 +23,7 @@ ODD_NUMBERS = [-1, 0, 1, 2, 63, 64, 128, 129, 359, 2**31, -(2**63), 0.1, 1e-30, 
 
 
 def complete_model(kind):
-    model = with_generous_cascade(random_model(kind), margin=0.3)
+    model = with_generous_cascade(random_model(kind))
     box_weights = np.random.default_rng(0).normal(0, 0.01, (len(model.views), 2 * model.part_count + 3, 4))
     return replace(model, box_weights=box_weights, card={"data": 'é "x"\n', "settings": {"c": 0.001}})
 

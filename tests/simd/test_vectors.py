@@ -38,9 +38,10 @@ def test_transpose_follows_both_strides():
     def turn(source, target):
         simd.transpose(cursor(source), source.shape[1], cursor(target), target.shape[1])
 
-    source, target = np.arange(88, dtype=np.float32).reshape(8, 11), np.zeros((8, 9), np.float32)
+    source = np.arange(LANES * (LANES + 3), dtype=np.float32).reshape(LANES, -1)
+    target = np.zeros((LANES, LANES + 1), np.float32)
     turn(source, target)
-    np.testing.assert_array_equal(target, np.pad(source[:, :8].T, [(0, 0), (0, 1)]))
+    np.testing.assert_array_equal(target, np.pad(source[:, :LANES].T, [(0, 0), (0, 1)]))
 
 
 def test_arrays_start_on_a_cache_line():

@@ -70,8 +70,9 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
     return Model("solid", made, weights, shape=shape, floor=-10.0, threshold=-10.0)
 
 
-def with_generous_cascade(model, margin=99.0):
-    return replace(model, cascade=Cascade(np.full(len(model.weights.filters), 10.0), 0.0, margin))
+def with_generous_cascade(model):
+    merits = np.random.default_rng(0).random(len(model.weights.filters))
+    return replace(model, cascade=Cascade(np.full_like(merits, 10.0), merits, np.zeros(1 + model.part_count)))
 
 
 def _springs(rng, count, axes):

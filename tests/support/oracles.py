@@ -117,11 +117,11 @@ def placement_score(stars, hit, level):
     return score
 
 
-def peaks(scores, floor, margin):
-    """Star, row and column of each score above the floor that nothing beside it beats by over `margin`."""
+def peaks(scores, floor):
+    """Star, row and column of each score above the floor that nothing beside it beats."""
     best = np.pad(scores.max(axis=0), 1, constant_values=-np.inf).astype(float)
     around = sliding_window_view(best, (3, 3)).max(axis=(2, 3))
-    return np.argwhere((scores.astype(float) > floor) & (scores >= around - margin))
+    return np.argwhere((scores.astype(float) > floor) & (scores >= around))
 
 
 def survivors(found, scores, rule):

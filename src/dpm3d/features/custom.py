@@ -10,7 +10,7 @@ from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.raster import Raster
 from dpm3d.limits import MAX_CELL, MAX_CHANNELS
-from dpm3d.simd import LANES
+from dpm3d.simd import MOST_LANES
 from dpm3d.simd.memory import Scratch, aligned, round_up
 
 
@@ -48,7 +48,7 @@ class CustomFeatures(Extractor):
         if order.dtype.kind not in "iu" or sorted(order) != channels or list(order[order]) != channels:
             raise InputError(f"features '{self.name}': mirror must list every channel once, swapped in pairs")
         self.cell = int(given.cell)
-        self.mirror_order = np.r_[order, given.channels : round_up(given.channels + 1, LANES)]
+        self.mirror_order = np.r_[order, given.channels : round_up(given.channels + 1, MOST_LANES)]
 
     def grid(self, raster: Raster, scratch: Scratch) -> Floats:
         rows, columns = (max(int(side / self.cell + 0.5) - 2, 0) for side in (raster.height, raster.width))

@@ -16,7 +16,7 @@ class Extractor(ABC):
 
     @property
     def depth(self) -> int:
-        """Channels: a whole number of vectors, of which the last channel marks cells outside the picture."""
+        """Channels: a whole number of the widest vectors. The last marks cells outside the picture."""
         return len(self.mirror_order)
 
     @abstractmethod

@@ -13,13 +13,13 @@ from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
 from dpm3d.features.raster import Raster
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.limits import MAX_CELL
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, load_half, minimum, splat, sqrt, store, transpose
+from dpm3d.simd import LANES, Cursor, Vector, cursor, load, load_four, minimum, splat, sqrt, store, transpose
 from dpm3d.simd.memory import Scratch, aligned, round_up
 
 CHANNELS = 32
 CELLS = range(4, MAX_CELL + 1, 4)
 """The cell sizes whose half, which parts use, is still even."""
-_VOTES = 4 * DIRECTIONS
+_VOTES = round_up(4 * DIRECTIONS, LANES)
 """A corner between four cells collects, for each direction, the share of each of them."""
 _CHUNK = 32
 """Corners that collect votes together; their counters stay in the first-level cache."""
@@ -135,14 +135,14 @@ def _vote(
     for y in range(max(top, 1), min(top + cell, rows * cell - 1)):
         line = min(y, len(magnitudes) - 2) * magnitudes.shape[1] + first * cell - half
         for x in range(cell):
-            share = load_half(shares + 4 * ((y - top) * cell + x))
+            share = load_four(shares + 4 * ((y - top) * cell + x))
             magnitude, direction = cursor(magnitudes) + line + x, cursor(directions) + line + x
             # The grid's first and last pixels do not vote.
             start = 1 if first == 0 and x <= half else 0
             stop = min(_CHUNK, columns - first + (1 if x < half - 1 else 0))
             for corner in range(start, stop):
                 counter = votes + corner * _VOTES + 4 * np.int64(direction[corner * cell])
-                store(counter, load_half(counter) + share * magnitude[corner * cell])
+                store(counter, load_four(counter) + share * magnitude[corner * cell])
 
 
 @subroutine

@@ -10,7 +10,7 @@ from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.errors import InputError
 from dpm3d.jit import inlined, kernel
 from dpm3d.simd import LANES, Cursor, cursor, load, splat, store, transpose
-from dpm3d.simd.memory import round_up, whole
+from dpm3d.simd.memory import aligned, round_up, whole
 
 UNIT = 256
 """Samples are fixed-point: this many steps make one 8-bit grey level."""
@@ -27,7 +27,7 @@ class Raster(NamedTuple):
 
     @classmethod
     def empty(cls, width: int, height: int) -> "Raster":
-        return cls(np.empty((3, height, round_up(width, LANES) + LANES), np.uint16), width)
+        return cls(aligned(3, height, (round_up(width, LANES) + LANES) // 2).view(np.uint16), width)
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Raster":
@@ -55,7 +55,7 @@ class Raster(NamedTuple):
         result = Raster.empty(width, height)
         across = _taps(x1, x2, self.width, width)
         down = _taps(y1, y2, self.height, height)
-        strip = np.empty((self.samples.shape[2] + 2 * LANES, LANES), np.float32)
+        strip = aligned(self.samples.shape[2] + 2 * LANES, LANES)
         _resample(self.samples, *across, *down, strip, result.samples)
         return result
 
@@ -98,7 +98,7 @@ def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, 
 def _resample(
     source: Array, columns: Ints, across: Floats, rows: Ints, down: Floats, strip: Floats, target: Array
 ) -> None:
-    """Eight output rows at a time: blend rows, turn them so that lanes are rows, blend columns, turn back."""
+    """A vector of rows at a time: blend rows, turn them so that lanes are rows, blend columns, turn back."""
     block = cursor(strip)
     turned, by_column = block + LANES * LANES, block + 2 * LANES * LANES
     first = min(columns[0, 0], columns[-1, 0]) // LANES * LANES
@@ -108,10 +108,10 @@ def _resample(
         plane = cursor(source) + colour * source.shape[1] * source.shape[2]
         for top in range(0, height, LANES):
             for x in range(first, last + 1, LANES):
-                _blend_eight(plane + x, source.shape[2], rows, down, top, block)
+                _blend_square(plane + x, source.shape[2], rows, down, top, block)
                 transpose(block, LANES, by_column + x * LANES, LANES)
             for x in range(0, len(columns), LANES):
-                _blend_eight(by_column, LANES, columns, across, x, block)
+                _blend_square(by_column, LANES, columns, across, x, block)
                 transpose(block, LANES, turned, LANES)
                 corner = cursor(target) + (colour * height + top) * stride + x
                 for row in range(min(LANES, height - top)):
@@ -119,7 +119,7 @@ def _resample(
 
 
 @inlined
-def _blend_eight(
+def _blend_square(
     source: Cursor, stride: int, indices: Ints, weights: Floats, first: int, out: Cursor
 ) -> None:
     taps = indices.shape[1]

@@ -38,9 +38,9 @@ _FREQUENCIES = np.array(
 
 class Bank(NamedTuple):
     spectra: Floats
-    """(groups of eight filters, frequencies, depth, 2, 8)."""
+    """(groups, frequencies, depth, 2, LANES): a group has one filter in each lane."""
     outside: Floats
-    """(groups, 8): each filter's response where it sees only padding."""
+    """(groups, LANES): each filter's response where it sees only padding."""
 
     @classmethod
     def of(cls, filters: Floats) -> "Bank":
@@ -58,7 +58,7 @@ class Bank(NamedTuple):
 
 class Responses(NamedTuple):
     planes: Floats
-    """(groups, rows, 8, columns): filter f at row y is `planes[f // 8, y, f % 8]`."""
+    """(groups, rows, LANES, columns): filter f at row y is `planes[f // LANES, y, f % LANES]`."""
     x: int
     y: int
     """The filter's corner for the first row and column, in cells from the picture's corner."""
@@ -159,7 +159,7 @@ def _transform_tiles(
 
 @subroutine
 def _multiply(tiles: Cursor, row_stride: int, filters: Cursor, depth: int, products: Cursor) -> None:
-    """At each frequency, multiply three tiles by eight filters and sum over channels."""
+    """At each frequency, multiply three tiles by a group of filters and sum over channels."""
     stride = row_stride // POINTS - 1
     for index in range(2 * len(_FREQUENCIES)):
         opposite = index % 2

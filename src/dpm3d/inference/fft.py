@@ -1,4 +1,4 @@
-"""A 16-point Fourier transform of eight signals at once. A complex vector is a (real, imaginary) pair."""
+"""A 16-point Fourier transform of one signal in each lane. A complex vector is a (real, imaginary) pair."""
 
 import cmath
 from typing import TypeAlias

@@ -9,7 +9,8 @@ from dpm3d.arrays import Array, Floats
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference import direct, springs
 from dpm3d.inference.correlation import Bank, Responses, correlate
-from dpm3d.inference.hits import find_peaks, no_hits
+from dpm3d.inference.hits import no_hits
+from dpm3d.inference.peaks import find_peaks
 from dpm3d.limits import MAX_PARTS
 from dpm3d.model.stars import REACH, Stars
 from dpm3d.simd import LANES
@@ -79,12 +80,17 @@ class Scorer:
         springs.add_parts(*self._tables, tuple(responses), x, y, work, maps.padded)
         return maps._replace(part_responses=responses)
 
-    def peaks(self, maps: ScoreMaps, floor: float, scratch: Scratch, margin: float = 0.0) -> Array:
-        """Hits above the floor that nothing beside them beats by over `margin`. Parts are not yet placed."""
-        best, count = scratch.floats("best", *maps.padded.shape[1:]), _USUAL_PEAKS
+    def peaks(self, maps: ScoreMaps, floor: float, scratch: Scratch, each_star: bool = False) -> Array:
+        """Hits above the floor that nothing beside them beats, or with `each_star` nothing of their own star.
+
+        Parts are not yet placed.
+        """
+        stars, rows, columns = maps.padded.shape
+        work = scratch.floats("peaks", 2, rows + 2, columns + LANES)
+        count = _USUAL_PEAKS + (stars * rows * columns // 100 if each_star else 0)
         while True:
             hits = no_hits(count)
-            count = find_peaks(maps.padded, tuple(maps.window), float(floor), float(margin), best, hits)
+            count = find_peaks(maps.padded, tuple(maps.window), float(floor), each_star, work, hits)
             if count <= len(hits):
                 hits["unit"] = maps.unit
                 return hits[:count]

@@ -1,7 +1,6 @@
 """Three ways to find the hits in a window: exact, by a cascade, and from coarse views to fine ones."""
 
 import math
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +9,7 @@ from dpm3d import viewpoints
 from dpm3d.arrays import Array, Floats
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.hits import best_first
+from dpm3d.inference.schedule import Schedule
 from dpm3d.inference.scorer import Scorer
 from dpm3d.model.model import Cascade
 from dpm3d.model.stars import Stars
@@ -17,6 +17,9 @@ from dpm3d.simd.memory import Scratch
 
 _MOST_HITS = 2000
 """From one window. Only a blank or endlessly repeating picture has more."""
+_FEW_PEAKS = 20
+_SCORES_PER_PEAK = 100
+"""To follow up more of a window's peaks than this would cost more than exact search."""
 
 
 class Search(Protocol):
@@ -36,36 +39,23 @@ class ExactSearch:
 
 
 class CascadeSearch:
-    """Scores roots everywhere, and parts only while a hit can still reach the model's floor."""
+    """Scores roots and a few leading parts everywhere, and the other parts only while a peak can reach the floor."""
 
     def __init__(self, stars: Stars, cascade: Cascade, floor: float) -> None:
-        self.floor, self.margin = floor, cascade.margin
-        hopes, self.hopes = part_hopes(stars, cascade)
-        self.bars = floor - hopes
-        # With each star's hope in its bias, root scores of different stars can be compared.
-        hopeful = stars.stars.copy()
-        hopeful["bias"] += self.hopes[:, None]
-        self.scorer = Scorer(replace(stars, stars=hopeful))
+        schedule = Schedule.of(stars, cascade)
+        self.leading, self.others = Scorer(schedule.leading), Scorer(schedule.others)
+        self.floor, self.hopes, self.bars = floor, schedule.star_hopes, floor - schedule.part_hopes
 
     def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
-        maps = self.scorer.root_maps(level, window, scratch)
-        hits = _capped(self.scorer.peaks(maps, self.floor, scratch, self.margin))
+        maps = self.leading.full_maps(level, window, scratch)
+        most = _FEW_PEAKS + maps.scores.size // _SCORES_PER_PEAK
+        hits = _capped(self.leading.peaks(maps, self.floor, scratch, each_star=True), most)
         if len(hits):
             hits["score"] -= self.hopes[hits["star"]]
-            self.scorer.add_parts_at(level, hits, scratch, self.bars)
-        return hits.compress(hits["score"] > floor)
-
-
-def part_hopes(stars: Stars, cascade: Cascade) -> tuple[Floats, Floats]:
-    """The most that may still be gained from each part on, and the same for each whole star."""
-    hopes, star_hopes = np.zeros(len(stars.parts)), np.zeros(len(stars))
-    for star, (start, stop) in enumerate(stars.stars["parts"].tolist()):
-        usual = 0.0
-        for part in reversed(range(start, stop)):
-            terms = stars.terms[slice(*stars.parts["terms"][part])]
-            usual += terms["weight"] @ cascade.gains[stars.filter_origins[terms["filter"]]]
-            hopes[part] = star_hopes[star] = usual + cascade.slack * math.sqrt((stop - part) / (stop - start))
-    return hopes, star_hopes
+            self.others.add_parts_at(level, hits, scratch, self.bars)
+            hits = _capped(hits.compress(hits["score"] > floor))
+            self.leading.place_parts(maps, hits, scratch)
+        return hits
 
 
 class CoarseToFineSearch:
@@ -91,5 +81,5 @@ class CoarseToFineSearch:
         return best.compress(best["score"] > floor)
 
 
-def _capped(hits: Array) -> Array:
-    return best_first(hits, _MOST_HITS) if len(hits) > _MOST_HITS else hits
+def _capped(hits: Array, most: int = _MOST_HITS) -> Array:
+    return best_first(hits, most) if len(hits) > most else hits

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d import boxes
-from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.arrays import Floats, Ints
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.errors import InputError
 from dpm3d.features.pyramid import Level, Pyramid, Window
 from dpm3d.features.raster import Raster
 from dpm3d.images import read_image
-from dpm3d.inference.hits import no_hits
+from dpm3d.inference.hits import part_owners
 from dpm3d.inference.nearby import box_in_reach, fitting_steps, level_under, positions_around
+from dpm3d.inference.schedule import by_merit, filter_shares
 from dpm3d.inference.scorer import Scorer
 from dpm3d.model.assembly import assemble
 from dpm3d.model.blends import own_blends
@@ -27,17 +28,18 @@ from dpm3d.model.stars import Stars
 from dpm3d.simd.memory import Scratch, borrowed_scratch
 from dpm3d.workers import Workers
 
-_MOST_OBJECTS = 80
-_OCTAVES = (-0.6, -0.3, 0.0, 0.3, 0.6)
+_MOST_OBJECTS = 120
+_OCTAVES = (-0.8, -0.4, 0.0, 0.4, 0.8)
 """The sizes at which an object is searched, from the one that fits it."""
-_WEAK = 0.25
+_CELLS_AROUND = 5
+_WEAK = 0.1
 """How far from the floor a weak hit's score usually lies."""
-_SLACK_IN_SPREADS = 1.0
-_MARGIN_IN_SPREADS = 1.0
+_KEPT_SHARE = 0.8
+"""Of weak hits, at each stage. Stronger ones fare better, and an object has many hits."""
 
 
 class _Samples(NamedTuple):
-    """Each star's best hit in some windows."""
+    """The peaks of each star's scores, however low."""
 
     stars: Ints
     scores: Floats
@@ -48,21 +50,37 @@ class _Samples(NamedTuple):
 def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0) -> Cascade:
     """The cascade for a model, from a bounded sample of the objects that carry its label."""
     objects = _sampled_objects(dataset, model.label, seed)
-    scorer = Scorer(assemble(model, own_blends(model)))
-    if not len(scorer.stars.parts):
-        return Cascade(np.zeros(len(model.weights.filters)), 0.0, 0.0)
-    search = partial(_samples_around, Pyramid(model.features, model.enlargement), scorer)
+    stars = assemble(model, own_blends(model))
+    search = partial(_samples_around, Pyramid(model.features, model.enlargement), Scorer(stars))
     samples = _joined(list(workers.map(search, objects)))
     # The tails are heavy, so that a star with no weak hit still learns from its nearest.
-    weakness = (1 + ((samples.scores - model.floor) / _WEAK) ** 2) ** -2
-    shares = _filter_shares(scorer.stars, samples.gains.shape[1], len(model.weights.filters))
-    weights, weighted_gains = np.zeros((2, *shares.shape[:2]))
-    np.add.at(weights, samples.stars, weakness[:, None])
-    np.add.at(weighted_gains, samples.stars, weakness[:, None] * samples.gains)
-    usual = np.tensordot(weighted_gains, shares) / np.maximum(np.tensordot(weights, shares), 1e-30)
-    surprises = samples.gains.sum(axis=1) - (shares @ usual).sum(axis=1)[samples.stars]
-    spread = float(np.sqrt(np.average(surprises**2, weights=weakness)))
-    return Cascade(usual, _SLACK_IN_SPREADS * spread, _MARGIN_IN_SPREADS * spread)
+    weakness = (1 + ((samples.scores - model.floor) / _WEAK) ** 2) ** -3
+    mean_gains = partial(_mean_gains, stars, len(model.weights.filters), samples)
+    gains = mean_gains(weakness)
+    merits = gains - mean_gains(np.ones_like(weakness))
+    surprises = _surprises(by_merit(stars, merits), gains, samples, model.part_count)
+    slacks = np.quantile(surprises, _KEPT_SHARE, axis=0, weights=weakness, method="inverted_cdf")
+    return Cascade(gains, merits, slacks)
+
+
+def _mean_gains(stars: Stars, filters: int, samples: _Samples, weights: Floats) -> Floats:
+    """For each of the model's part filters, the weighted mean of what it added."""
+    by_star = (samples.stars == np.arange(len(stars))[:, None]) * weights
+    owners, shares = part_owners(stars), filter_shares(stars, filters)
+    sums = (by_star @ samples.gains)[owners, stars.parts["identity"]] @ shares
+    means: Floats = sums / np.maximum(by_star.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
+    return means
+
+
+def _surprises(stars: Stars, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
+    """(hits, 1 + most_parts): how much more than usual the last 0, 1, 2... parts of each hit added."""
+    usual = filter_shares(stars, len(gains)) @ gains
+    surprises = np.zeros((len(samples.stars), 1 + most_parts))
+    for star, (start, stop) in enumerate(stars.stars["parts"].tolist()):
+        own = samples.stars == star
+        beyond = samples.gains[own][:, stars.parts_of(star)["identity"]] - usual[start:stop]
+        surprises[own, 1 : 1 + stop - start] = beyond[:, ::-1]
+    return surprises.cumsum(axis=1)
 
 
 def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Picture, Floats]]:
@@ -85,31 +103,18 @@ def _samples_around(pyramid: Pyramid, scorer: Scorer, labelled: tuple[Picture, F
     with borrowed_scratch() as scratch:
         for octaves in _OCTAVES:
             step = round(fitting + octaves * pyramid.interval)
-            window = positions_around(
-                boxes.centres(box), np.full(2, 3 * pyramid.unit(step)), pyramid.unit(step)
-            )
+            unit = pyramid.unit(step)
+            window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
             level = level_under(raster, pyramid, scorer.stars, step, window, scratch)
-            found.append(_best_of_each_star(scorer, level, window, scratch))
+            found.append(_samples_in(level, window, scorer, scratch))
     return _joined(found)
 
 
-def _best_of_each_star(scorer: Scorer, level: Level, window: Window, scratch: Scratch) -> _Samples:
-    scores = scorer.full_maps(level, window, scratch).scores.reshape(len(scorer.stars), -1)
-    down, across = np.divmod(scores.argmax(axis=1), window.width)
-    hits = no_hits(len(scores))
-    hits["star"], hits["x"], hits["y"] = np.arange(len(hits)), window.x + across, window.y + down
-    return _Samples(hits["star"], scores.max(axis=1), scorer.add_parts_at(level, hits, scratch))
+def _samples_in(level: Level, window: Window, scorer: Scorer, scratch: Scratch) -> _Samples:
+    hits = scorer.peaks(scorer.full_maps(level, window, scratch), -np.inf, scratch, each_star=True)
+    scores = hits["score"].copy()
+    return _Samples(hits["star"], scores, scorer.add_parts_at(level, hits, scratch))
 
 
 def _joined(groups: list[_Samples]) -> _Samples:
     return _Samples(*map(np.concatenate, zip(*groups, strict=True)))
-
-
-def _filter_shares(stars: Stars, identities: int, filters: int) -> Array:
-    """(stars, identities, filters): the weight of each of the model's filters in each part."""
-    shares = np.zeros((len(stars), identities, filters), np.float32)
-    for star in range(len(stars)):
-        for part in stars.parts_of(star):
-            for term in stars.terms[slice(*part["terms"])]:
-                shares[star, part["identity"], stars.filter_origins[term["filter"]]] += term["weight"]
-    return shares

@@ -38,10 +38,9 @@ def check_model(model: Model) -> None:
     if model.box_weights is not None:
         check_array("the box weights", model.box_weights, (len(model.views), 2 * model.part_count + 3, 4))
     if model.cascade:
-        check_array("the cascade", model.cascade.gains, (len(weights.filters),))
-        _require(
-            0 <= model.cascade.margin < 100 and abs(model.cascade.slack) < 100, "its cascade is out of range"
-        )
+        check_array("the cascade's gains", model.cascade.gains, (len(weights.filters),))
+        check_array("the cascade's merits", model.cascade.merits, (len(weights.filters),))
+        check_array("the cascade's slacks", model.cascade.slacks, (1 + model.part_count,))
     if model.refinement:
         _check_refinement(model.refinement)
     _require(1 / 64 <= model.enlargement <= limits.MAX_ENLARGEMENT, "its enlargement is out of range")

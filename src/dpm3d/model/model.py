@@ -74,11 +74,11 @@ class Cascade:
     """What `fast` search needs to judge, part by part, whether a hit can still reach the floor."""
 
     gains: Floats
-    """(F,): what each part filter usually adds to a weak hit."""
-    slack: float
-    """How much more than usual all the parts together may add."""
-    margin: float
-    """How far a root may fall short of its best neighbour."""
+    """(F,): what each part filter usually adds to a weak hit, which is one that only just clears the floor."""
+    merits: Floats
+    """(F,): how much more that is than it adds elsewhere. The parts of most merit are scored first."""
+    slacks: Floats
+    """(1 + P,): how much more than usual a star's last 0, 1, 2... parts may add."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
-"""Explicit vectors and raw cursors for Numba kernels. LLVM maps them to AVX, NEON or SSE."""
+"""Explicit vectors and raw cursors for Numba kernels. LLVM maps them to AVX-512, AVX2, NEON or SSE."""
 
 from dpm3d.simd.cursors import Cursor, cursor
 from dpm3d.simd.vectors import (
     LANES,
+    MOST_LANES,
     Vector,
+    lane_bits,
     load,
-    load_half,
+    load_four,
     maximum,
     minimum,
     splat,
@@ -18,11 +20,13 @@ from dpm3d.simd.vectors import (
 
 __all__ = [
     "LANES",
+    "MOST_LANES",
     "Cursor",
     "Vector",
     "cursor",
+    "lane_bits",
     "load",
-    "load_half",
+    "load_four",
     "maximum",
     "minimum",
     "splat",

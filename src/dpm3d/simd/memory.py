@@ -14,6 +14,9 @@ _LINE = 16
 _KEPT_FLOATS = 16_000_000
 """Larger scratch space goes back to the system after use."""
 
+# Once glibc has freed a block this large, it keeps smaller ones instead of paging them in for each picture.
+np.empty(31 << 20, np.uint8)
+
 
 @inlined
 def whole(count: int, unit: int) -> int:

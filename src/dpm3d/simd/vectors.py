@@ -1,4 +1,4 @@
-"""Vectors of eight float32 lanes with the usual operators. A number stands for itself in every lane."""
+"""Vectors of float32 lanes with the usual operators. A number stands for itself in every lane."""
 
 import operator
 from collections.abc import Callable
@@ -6,12 +6,16 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector: TypeAlias = Any
 
-LANES = 8
+MOST_LANES = 16
+_CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = MOST_LANES if "+avx512f" in _CPU_FEATURES.split(",") else 8
+"""Of the CPU that Numba compiles for. On NEON and SSE a vector takes two registers."""
+_HALVINGS = [LANES >> step for step in range(1, LANES.bit_length())]
 
 _FUSABLE = ("contract",)
 _INDEX = ir.IntType(32)
@@ -31,7 +35,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _FULL = VectorType(ir.FloatType(), LANES)
-_HALF = VectorType(ir.FloatType(), LANES // 2)
+_FOUR = VectorType(ir.FloatType(), 4)
 _MASK = VectorType(ir.IntType(1), LANES)
 
 
@@ -84,6 +88,7 @@ for _plain, _in_place, _instruction in [
     for _function in (_plain, _in_place):
         _lanewise(_function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE))
 _lanewise(operator.gt, lambda b, x, y: b.fcmp_ordered(">", x, y), _MASK)
+_lanewise(operator.ge, lambda b, x, y: b.fcmp_ordered(">=", x, y), _MASK)
 _lanewise(operator.lt, lambda b, x, y: b.fcmp_ordered("<", x, y), _MASK)
 _lanewise(maximum, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _lanewise(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
@@ -104,8 +109,8 @@ def _loader(vector: VectorType) -> Any:
 
 
 load = _loader(_FULL)
-"""Eight numbers from a cursor. Integers become floats."""
-load_half = _loader(_HALF)
+"""A vector of numbers from a cursor. Integers become floats."""
+load_four = _loader(_FOUR)
 """Four numbers from a cursor, as a vector of four lanes."""
 
 
@@ -138,6 +143,16 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """An integer whose bit i is set where a comparison held in lane i."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(vector.ir_type, [vector.ir_type])
@@ -149,11 +164,11 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, added in the same order on every CPU."""
+    """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[0]
-        for distance in (4, 2, 1):
+        for distance in _HALVINGS:
             sums = builder.fadd(sums, _shuffle(builder, sums, sums, [i ^ distance for i in range(LANES)]))
         return builder.extract_element(sums, _INDEX(0))
 
@@ -162,7 +177,7 @@ def total(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
-    """Copy an 8×8 block of float32, turning its rows into columns."""
+    """Copy a square of float32, one vector wide, turning its rows into columns."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def row(start: Any, stride: Any, index: int) -> Any:
@@ -171,7 +186,7 @@ def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_strid
 
         rows = [builder.load(row(*arguments[:2], index), align=1) for index in range(LANES)]
         # Each step swaps the off-diagonal squares of one size.
-        for size in (4, 2, 1):
+        for size in _HALVINGS:
             upper = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
             lower = [lane + size for lane in upper]
             rows = [
