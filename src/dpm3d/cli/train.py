@@ -2,12 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 from dpm3d.cli import mesh_options, options
 from dpm3d.cli.mesh_options import MESH_PANEL
+
+if TYPE_CHECKING:
+    from dpm3d.model.model import Appearance
 
 _MODEL = "Model"
 _log = logging.getLogger(__name__)
@@ -126,7 +129,7 @@ def train(
         mesh_up=mesh_up,
         mesh_front=mesh_front,
         elevation=mesh_options.parse_elevation(elevation),
-        appearance=appearance,
+        appearance=cast("Appearance | None", appearance),  # train checks it
         photos_only=photos_only,
         holdout=holdout,
         seed=seed,

@@ -4,8 +4,10 @@ import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.model.model import Weights
-from dpm3d.simd import LANES
+from dpm3d.simd import MOST_LANES
 
+SMALL = MOST_LANES
+"""The length of a spring's or a bias's block: one vector on any CPU of a cluster."""
 BIAS_GAIN = 10.0
 SPRING_GAIN = 10**-0.5
 """A feature is multiplied by its gain, which regularises its weight by 1 / gain²."""
@@ -14,12 +16,12 @@ _LEAST_STIFFNESS = {4: 0.001, 6: 0.01}
 
 
 class Blocks:
-    """Where each block starts. Springs come first, as only they are bounded; small blocks fill one vector."""
+    """Where each block starts. Springs come first, as only they are bounded."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
         springs, roots = len(weights.springs), len(weights.roots)
-        sizes = [LANES] * (springs + 2 * roots) + [cells.size for cells in (*weights.roots, *weights.filters)]
+        sizes = [SMALL] * (springs + 2 * roots) + [cells.size for cells in (*weights.roots, *weights.filters)]
         starts = np.cumsum([0, *sizes])
         self.springs, self.biases, self.priors, self.roots, self.filters = np.split(
             starts[:-1], springs + roots * np.arange(4)
@@ -29,7 +31,7 @@ class Blocks:
     def lower_bounds(self) -> Floats:
         """For the vector's leading entries."""
         count, length = self._weights.springs.shape
-        bounds = np.full((count, LANES), -np.inf, np.float32)
+        bounds = np.full((count, SMALL), -np.inf, np.float32)
         bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / SPRING_GAIN
         return bounds.ravel()
 

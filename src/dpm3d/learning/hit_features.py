@@ -9,13 +9,13 @@ from dpm3d.features.patches import copy_run
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.springs import Planes
 from dpm3d.jit import kernel
-from dpm3d.learning.blocks import BIAS_GAIN, SPRING_GAIN, Blocks
+from dpm3d.learning.blocks import BIAS_GAIN, SMALL, SPRING_GAIN, Blocks
 from dpm3d.model.assembly import root_corner, star_parts
 from dpm3d.model.blends import Blend
 from dpm3d.model.model import Model
 from dpm3d.model.projection import mirror_signs
 from dpm3d.model.stars import SIDE
-from dpm3d.simd import LANES, cursor
+from dpm3d.simd import cursor
 
 _ROOT = -1
 _CUT = np.dtype([(name, "i8") for name in ("identity", "x", "y", "width", "height", "mirrored")])
@@ -42,12 +42,12 @@ class StarFeatures:
         for index, share in blend.shares:
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
-            biases.append((blocks.biases[view.root], LANES, share * BIAS_GAIN))
-            priors.append((blocks.priors[view.root], LANES, share))
+            biases.append((blocks.biases[view.root], SMALL, share * BIAS_GAIN))
+            priors.append((blocks.priors[view.root], SMALL, share))
             filters.append((blocks.roots[view.root], rows * columns * len(self._order), share))
             cuts.append((_ROOT, *root_corner(model, view), columns, rows, view.mirrored))
         for part in parts:
-            springs.append((blocks.springs[part.sources[0][1].spring], LANES, part.presence * SPRING_GAIN))
+            springs.append((blocks.springs[part.sources[0][1].spring], SMALL, part.presence * SPRING_GAIN))
             for view, own, share in part.sources:
                 filters.append((blocks.filters[own.filter], SIDE * SIDE * len(self._order), share))
                 cuts.append((part.identity, *part.anchor, SIDE, SIDE, view.mirrored))
@@ -65,7 +65,7 @@ class StarFeatures:
     def of(self, level: Level, hit: Array) -> SparseVector:
         values = np.zeros(self.size, np.float32)
         parts, axes, _ = self._lifts.shape
-        small_blocks = values[: (parts + 2 * self._root_count) * LANES].reshape(-1, LANES)
+        small_blocks = values[: (parts + 2 * self._root_count) * SMALL].reshape(-1, SMALL)
         moves = (
             np.einsum("pij,pj->pi", self._lifts[..., :2], hit["shifts"][self._identities])
             + self._lifts[..., 2]

@@ -107,7 +107,8 @@ def _score(tables: _Tables, hypothesis: int, unbounded: Floats, lower: Floats) -
         start, length = tables.starts[block], tables.positions[block + 1] - tables.positions[block]
         values, weights = cursor(tables.values) + tables.positions[block], cursor(unbounded) + start
         if start < len(lower):
-            sums += load(values) * maximum(load(weights), load(cursor(lower) + start)) * tables.scales[block]
+            bounded = maximum(load(weights), load(cursor(lower) + start))
+            sums += load(values) * bounded * tables.scales[block]  # a spring's first vector holds all of it
             continue
         # Two sums hide the latency of an addition.
         even = odd = splat(0)

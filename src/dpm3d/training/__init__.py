@@ -200,7 +200,7 @@ def _course(
 ) -> tuple[Course, tuple[Any, ...]]:
     """The course, and the labelled picture of each scene. Renderings are held out only for want of photos."""
     pictures, scenes = list(intake.pictures), list(intake.scenes)
-    held = choose_held_out(scenes, settings.holdout, settings.seed)
+    held = choose_held_out(scenes, settings.holdout, settings.seed, workers)
     if renderings:
         _log.info("Rendering about %d pictures of %d meshes.", renderings, len(meshes))
         empty = [scene.path for scene in scenes if not len(scene.occupied)] or bundled_backgrounds()
@@ -212,7 +212,7 @@ def _course(
         held = (
             np.pad(held, (0, len(more_scenes)))
             if photographed
-            else choose_held_out(scenes, settings.holdout, settings.seed)
+            else choose_held_out(scenes, settings.holdout, settings.seed, workers)
         )
     numbered = (replace(scene, number=at, held_out=bool(held[at])) for at, scene in enumerate(scenes))
     return Course(recipe, features, tuple(numbered), tuple(meshes)), tuple(pictures)
@@ -226,7 +226,7 @@ def _report_suspects(state: State, pictures: Sequence[Any], label: str) -> None:
             for number, box in best.items()
         ]
         _log.warning(
-            "%d pictures show something very like a '%s' that has no label, and it was not learned as background: %s.",
+            "%d pictures show something very like an unlabelled '%s', which was not used as background: %s.",
             len(best),
             label,
             "; ".join(shown[-_NAMED_SUSPECTS:]),

@@ -25,14 +25,11 @@ from dpm3d.model.model import Model
 from dpm3d.model.refinement import Kind
 from dpm3d.refine.candidates import choose_candidates
 from dpm3d.refine.fitting import fit_refinement
+from dpm3d.training import thresholds
 from dpm3d.workers import Workers
 
 SCANNED_MEGAPIXELS = 200
 """Of training pictures, whose candidates teach the refiner."""
-_RAW_THRESHOLDS = (-0.9, -0.3)
-_RAW_THRESHOLDS_OF_RENDERINGS = (-0.9, -0.6)
-"""Photos score lower than the renderings that a model has learned from."""
-_PROBABILITY_THRESHOLDS = (0.2, 0.5)
 _EVERYTHING = Wanted(-math.inf)
 _log = logging.getLogger(__name__)
 
@@ -48,20 +45,21 @@ class Assessment:
     def __call__(self, model: Model, workers: Workers) -> Model:
         held = [scene for scene in self.course.scenes if scene.held_out]
         model = with_bulge(model, held or self.course.scenes, workers)
+        model = thresholds.with_floor(model, self.course.scenes, workers)
         searched = list(workers.map(partial(_search, Finder(model), self.refiner), held))
         result = self._score(held, [found for found, _ in searched])
         rendered = any(scene.rendered for scene in held)
         model = replace(
             model,
-            threshold=best_threshold(
-                result, *(_RAW_THRESHOLDS_OF_RENDERINGS if rendered else _RAW_THRESHOLDS)
+            threshold=thresholds.best_threshold(
+                result, *(thresholds.RAW_FROM_RENDERINGS if rendered else thresholds.RAW)
             ),
         )
         if self.refiner:
             candidates = {scene.number: own for scene, (_, own) in zip(held, searched, strict=True)}
             model, refined = self._refined(model, self.refiner, candidates, workers)
             result = self._score(held, refined)
-            model = replace(model, threshold=best_threshold(result, *_PROBABILITY_THRESHOLDS))
+            model = replace(model, threshold=thresholds.best_threshold(result, *thresholds.PROBABILITY))
         return replace(model, card={"held_out": _summary(result, len(held), rendered)})
 
     def _score(self, held: Sequence[Scene], found: Sequence[Detections]) -> LabelResult | None:
@@ -111,16 +109,6 @@ def with_cascade(model: Model, course: Course, workers: Workers) -> Model:
     return replace(
         model, cascade=learn_cascade(model, Dataset(pictures), workers=workers, seed=course.recipe.seed)
     )
-
-
-def best_threshold(result: LabelResult | None, least: float, most: float) -> float:
-    """The one with the best F1, kept within a sensible range, since a few pictures can mislead."""
-    if result is None or not result.matches.true.any():
-        return (least + most) / 2
-    true, false = np.cumsum(result.matches.true), np.cumsum(result.matches.false)
-    last = int((true / (true + false + result.objects)).argmax())
-    scores = np.append(result.matches.scores, least)
-    return float(np.clip(scores[last : last + 2].mean(), least, most))
 
 
 def _pictures(scenes: Sequence[Scene]) -> tuple[Picture, ...]:

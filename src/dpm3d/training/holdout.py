@@ -8,21 +8,22 @@ from scipy.sparse.csgraph import connected_components
 
 from dpm3d.arrays import Ints, Mask
 from dpm3d.learning.scenes import Scene
+from dpm3d.refine.lookalikes import lookalike_groups
+from dpm3d.workers import Workers
 
 _FEWEST_OBJECTS = 15
-_RUNS = 40
-"""Pictures that name no instance go in runs, since neighbours in a list are often frames of one scene."""
+_FEWEST_GROUPS = 24
 _MOST_PICTURES = 600
 
 
-def choose_held_out(scenes: Sequence[Scene], share: float, seed: int) -> Mask:
+def choose_held_out(scenes: Sequence[Scene], share: float, seed: int, workers: Workers) -> Mask:
     """Whole instances, with about this share of the objects. None if that would leave too little."""
     counts = np.array([len(scene.targets) for scene in scenes])
     held = np.zeros(len(scenes), bool)
     if counts.sum() < _FEWEST_OBJECTS or share == 0:
         return held
     share = min(share, _MOST_PICTURES / len(scenes))
-    groups, rng = _groups(scenes, max(_RUNS, round(6 / share))), np.random.default_rng(seed)
+    groups, rng = _groups(scenes, max(_FEWEST_GROUPS, round(3 / share)), workers), np.random.default_rng(seed)
     objects = np.bincount(groups, counts)
     # Groups with objects and groups without each give their share, unless one group is most of its kind.
     for kind, amounts in ((objects > 0, objects), (objects == 0, np.bincount(groups))):
@@ -35,13 +36,15 @@ def choose_held_out(scenes: Sequence[Scene], share: float, seed: int) -> Mask:
     return held & bool(counts[held].any())
 
 
-def _groups(scenes: Sequence[Scene], runs: int) -> Ints:
-    """Pictures are in one group if a chain of shared instances, or of runs, links them."""
+def _groups(scenes: Sequence[Scene], count: int, workers: Workers) -> Ints:
+    """Pictures that share an instance are in one group. Those that name none go with their lookalikes."""
+    unnamed = [scene.path for scene in scenes if not any(scene.targets.instances)]
+    looks = dict(zip(unnamed, lookalike_groups(unnamed, count, workers).tolist(), strict=True))
     names: dict[object, int] = {}
     links = [
         (index, len(scenes) + names.setdefault(name, len(names)))
         for index, scene in enumerate(scenes)
-        for name in sorted(set(scene.targets.instances) - {""}) or [index * runs // len(scenes)]
+        for name in sorted(set(scene.targets.instances) - {""}) or [looks[scene.path]]
     ]
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), (len(scenes) + len(names),) * 2)
     groups: Ints = connected_components(graph, directed=False)[1][: len(scenes)]

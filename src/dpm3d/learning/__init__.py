@@ -1,0 +1,1 @@
+"""Learning a model: its first form, mining, the loss and the solver."""
