@@ -1,0 +1,80 @@
+"""Clocks, and tables in Markdown."""
+
+import math
+import pkgutil
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from dpm3d import Detector
+from dpm3d.arrays import Pixels
+
+_STAGES = {
+    "dpm3d.features.raster._resample": "resizing",
+    "dpm3d.features.gradients._measure": "HOG",
+    "dpm3d.features.hog._histograms": "HOG",
+    "dpm3d.inference.correlation._correlate": "correlation",
+    "dpm3d.inference.springs.score_roots": "springs",
+    "dpm3d.inference.springs.add_parts": "springs",
+    "dpm3d.inference.springs.place_parts": "springs",
+    "dpm3d.inference.direct.add_parts_at": "single hits",
+}
+
+
+def least_seconds(work: Callable[[], object], clock: Callable[[], float], runs: int = 3) -> float:
+    """The quickest of a few runs, which leaves out the first one's warming up."""
+    seconds = []
+    for _ in range(runs):
+        start = clock()
+        work()
+        seconds.append(clock() - start)
+    return min(seconds)
+
+
+def picture_seconds(detector: Detector, pictures: list[Pixels], runs: int = 3, **options: Any) -> float:
+    """From an RGB array to the high-recall list: CPU time on one thread."""
+
+    def work() -> None:
+        for pixels in pictures:
+            detector.detect(pixels, threshold=-math.inf, threads=1, **options)
+
+    return least_seconds(work, time.process_time, runs) / len(pictures)
+
+
+def stage_seconds(detector: Detector, pictures: list[Pixels], **options: Any) -> dict[str, float]:
+    """A picture's time in each kind of kernel, and in all the rest."""
+    spent = dict.fromkeys(_STAGES.values(), 0.0)
+
+    def timed(kernel: Callable[..., Any], stage: str) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            start = time.process_time()
+            result = kernel(*arguments)
+            spent[stage] += (time.process_time() - start) / len(pictures)
+            return result
+
+        return run
+
+    with ExitStack() as stack:
+        for name, stage in _STAGES.items():
+            stack.enter_context(mock.patch(name, timed(pkgutil.resolve_name(name), stage)))
+        total = picture_seconds(detector, pictures, runs=1, **options)
+    return spent | {"the rest": total - sum(spent.values())}
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held. Only Linux says."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(row), "|", flush=True)
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms" if seconds < 0.1 else f"{seconds * 1000:,.0f} ms"
