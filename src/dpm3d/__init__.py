@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from dpm3d.errors import InputError as InputError
     from dpm3d.features.custom import Features as Features
     from dpm3d.loading import load as load
+    from dpm3d.matching import Match as Match
+    from dpm3d.matching import match as match
+    from dpm3d.matching import place_parts as place_parts
     from dpm3d.metrics import evaluate as evaluate
     from dpm3d.objects import Objects as Objects
     from dpm3d.training import train as train
@@ -25,12 +28,15 @@ _HOMES = {
     "Detector": "detector",
     "Features": "features.custom",
     "InputError": "errors",
+    "Match": "matching",
     "Objects": "objects",
     "Picture": "datasets.dataset",
     "calibrate": "calibration",
     "evaluate": "metrics",
     "load": "loading",
     "load_dataset": "datasets",
+    "match": "matching",
+    "place_parts": "matching",
     "save_dataset": "datasets",
     "train": "training",
 }

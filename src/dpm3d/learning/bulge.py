@@ -53,7 +53,7 @@ def with_bulge(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model
 def _star_scores(miner: Miner, scene: Scene) -> list[tuple[float, Floats]]:
     raster, every = scene.raster(), np.ones(len(miner.stars), bool)
     with borrowed_scratch() as scratch:
-        found = [place_object(miner, scene, raster, box, every, None, scratch) for box in scene.targets.boxes]
+        found = [place_object(miner, raster, box, every, None, scratch) for box in scene.targets.boxes]
     return [
         (azimuth, own.star_scores) for azimuth, own in zip(scene.targets.azimuths, found, strict=True) if own
     ]

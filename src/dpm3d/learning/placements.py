@@ -43,6 +43,7 @@ class Placement(NamedTuple):
 class Contest(NamedTuple):
     """The structured loss, as it applies to one object."""
 
+    scene: Scene
     gamma: float
     view_losses: Floats
     rivals: int
@@ -71,7 +72,6 @@ class _Probe(NamedTuple):
 
 def place_object(
     miner: Miner,
-    scene: Scene,
     raster: Raster,
     box: Floats,
     allowed: Mask,
@@ -79,7 +79,7 @@ def place_object(
     scratch: Scratch,
 ) -> Found | None:
     """None if no allowed star can cover the box."""
-    probes = _probes(miner, scene, box, allowed)
+    probes = _probes(miner, (raster.width, raster.height), box, allowed)
     attainable = max((probe.overlaps[allowed].max() for probe in probes), default=0)
     if attainable < _LEAST_OVERLAP:
         return None
@@ -105,7 +105,7 @@ def place_object(
                 (merits == maximum_filter(merits, (1, 3, 3))) & (probe.overlaps > _RIVAL_OVERLAP)
             )
             peaks = peaks[
-                scene.is_clear(window_boxes(miner.stars, _hits(maps, peaks)), _ON_ANOTHER_OBJECT, box)
+                contest.scene.is_clear(window_boxes(miner.stars, _hits(maps, peaks)), _ON_ANOTHER_OBJECT, box)
             ]
             worst = peaks[np.argsort(-merits.ravel()[peaks], kind="stable")[: contest.rivals]]
             rivals += _placements(miner, level, maps, probe, merits, worst, scratch)
@@ -117,7 +117,7 @@ def place_object(
     return Found(winner, rivals, star_scores)
 
 
-def _probes(miner: Miner, scene: Scene, box: Floats, allowed: Mask) -> list[_Probe]:
+def _probes(miner: Miner, size: tuple[int, int], box: Floats, allowed: Mask) -> list[_Probe]:
     """The levels and positions near a box, with each star's overlap there."""
     fitting = round(float(np.median(fitting_steps(miner.stars, miner.pyramid, box)[allowed])))
     probes = []
@@ -126,7 +126,7 @@ def _probes(miner: Miner, scene: Scene, box: Floats, allowed: Mask) -> list[_Pro
         window = positions_around(boxes.centres(box), _RIVAL_REACH * boxes.sizes(box), unit)
         down, across = np.indices((window.height, window.width))
         corners = np.stack([across + window.x, down + window.y] * 2, axis=-1)
-        windows = boxes.clip((corners + miner.stars.stars["box"][:, None, None]) * unit, *scene.size)
+        windows = boxes.clip((corners + miner.stars.stars["box"][:, None, None]) * unit, *size)
         overlaps = boxes.overlaps(windows.reshape(-1, 4), box[None]).reshape(windows.shape[:3])
         probes.append(_Probe(step, window, overlaps))
     return probes

@@ -54,9 +54,9 @@ def mine_positives(
             losses = view_losses(recipe.method, miner.model, scene.targets)
             for row in np.flatnonzero(lesson.allowed.any(axis=1)).tolist():
                 gamma = recipe.method.gamma if structured else None
-                contest = None if gamma is None else Contest(gamma, losses[row], recipe.rivals)
+                contest = None if gamma is None else Contest(scene, gamma, losses[row], recipe.rivals)
                 box = scene.targets.boxes[row]
-                if found := place_object(miner, scene, raster, box, lesson.allowed[row], contest, scratch):
+                if found := place_object(miner, raster, box, lesson.allowed[row], contest, scratch):
                     seen.append((lesson, row, found))
     if len(lessons) > 1 and seen:
         best = [found.best for _, _, found in seen]
