@@ -11,7 +11,7 @@ from dpm3d.features.hog import CHANNELS
 Kind: TypeAlias = Literal["hog", "deep"]
 
 NETWORK = "facebook/dinov2-small"
-CROP_CHANNELS = {"hog": CHANNELS, "deep": 384}
+CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 384}
 BOX_CUES = 5
 """Inputs that describe the box itself: its aspect, and which of its sides lie on the picture's edge."""
 

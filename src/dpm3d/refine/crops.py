@@ -8,14 +8,15 @@ import numpy as np
 from dpm3d import boxes
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.gradients import gradients_of
-from dpm3d.features.hog import histograms
+from dpm3d.features.hog import CHANNELS, histograms
 from dpm3d.features.raster import Raster
 from dpm3d.model.refinement import CROP_CHANNELS, Encoding, Kind
+from dpm3d.refine.colours import cell_colours
 from dpm3d.simd.memory import borrowed_scratch
 
 STEPS_PER_UNIT = 24
 """Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
-_CONTEXT = 1.3
+_CONTEXT = 1.15
 """The cells span this many times the box."""
 _HOG_CELL = 6
 _BATCH = 64
@@ -62,9 +63,12 @@ class Cropper:
             return network.cells_of(np.stack([crop.pixels() for crop in crops]))
         padded = np.add(grid, 2)  # HOG drops the outermost cells
         crops = self._crops(windows, flipped, padded * _HOG_CELL, _CONTEXT * padded / grid)
+        cells = np.empty((len(crops), grid[1], grid[0], CROP_CHANNELS[kind]), np.float32)
         with borrowed_scratch() as scratch:
-            cells = [histograms(gradients_of(crop, scratch), _HOG_CELL, scratch) for crop in crops]
-        return np.reshape(cells, (len(crops), -1, CROP_CHANNELS[kind]))
+            for crop, own in zip(crops, cells, strict=True):
+                own[..., :CHANNELS] = histograms(gradients_of(crop, scratch), _HOG_CELL, scratch)
+                cell_colours(crop.samples, _HOG_CELL, own[..., CHANNELS:])
+        return cells.reshape(len(crops), -1, CROP_CHANNELS[kind])
 
     def _crops(self, windows: Floats, flipped: Mask, size: Array, growth: Floats | float) -> list[Raster]:
         spans = np.maximum(boxes.sizes(windows), 1) * growth

@@ -12,11 +12,11 @@ from dpm3d.refine import azimuths
 from dpm3d.refine.crops import STEPS_PER_UNIT
 from dpm3d.refine.heads import activations
 
-_UNITS = 256
+_UNITS = 224
 _BATCH = 256
 _RATE = 1e-3
-_DECAY = 0.3
-_INPUT_DROPOUT = 0.2
+_DECAY = 3.0
+_INPUT_DROPOUT = 0.5
 _KNEE = 0.3
 """Errors in shift and elevation cost their square up to here, and their size beyond."""
 _AZIMUTH_WEIGHT = 0.5
