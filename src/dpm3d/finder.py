@@ -45,8 +45,10 @@ class Wanted(NamedTuple):
         if self.threshold is not None and math.isnan(self.threshold):
             raise InputError("the threshold must be a number, not nan")
         for size in (self.min_size, self.max_size):
-            if size is not None and not 0 < size < math.inf:
-                raise InputError(f"a size must be a positive number of pixels, not {size}")
+            if size is not None and not 0 < size <= MAX_PIXELS:
+                raise InputError(
+                    f"a size must be a positive number of pixels up to {MAX_PIXELS:,}, not {size:g}"
+                )
         if (self.min_size or 0) > (self.max_size or math.inf):
             raise InputError(f"the least size, {self.min_size:g}, is over the greatest, {self.max_size:g}")
 
@@ -86,11 +88,10 @@ class Finder:
 
     def job(self, raster: Raster, wanted: Wanted) -> Job:
         sides = boxes.sizes(self.scorer.stars.stars["box"]).max(axis=1)
-        first, last = 0, _ALL_STEPS
-        if wanted.min_size:
-            enlargement = min(MAX_ENLARGEMENT, math.sqrt(MAX_PIXELS / (raster.width * raster.height)))
-            finest = max(wanted.min_size / sides.max(), self.model.features.cell / enlargement)
-            first = math.floor(self.pyramid.step_of(finest))
+        enlargement = min(MAX_ENLARGEMENT, math.sqrt(MAX_PIXELS / (raster.width * raster.height)))
+        finest = wanted.min_size / sides.max() if wanted.min_size else self.pyramid.unit(0)
+        first = math.floor(self.pyramid.step_of(max(finest, self.model.features.cell / enlargement)) + 1e-9)
+        last = _ALL_STEPS
         if wanted.max_size:
             last = math.ceil(self.pyramid.step_of(wanted.max_size / sides.min()))
         floor = self.model.floor if self.refiner else max(self.model.floor, self._threshold(wanted))

@@ -91,7 +91,7 @@ class Pyramid:
         return 1 if step < self.interval else 2
 
     def _level(self, picture: Raster, step: int, x: int, y: int, scratch: Scratch) -> tuple[Level, Raster]:
-        """The level of an oversampled picture whose corner is at coarse cell (x, y), and its coarse picture."""
+        """The level and the coarse picture, from an oversampled one that starts at coarse cell (x, y)."""
         small = step < self.interval
         if small:
             fine, coarse = self.features.fine_and_coarse_grids(picture, scratch)

@@ -9,7 +9,7 @@ import numpy as np
 from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.errors import InputError
 from dpm3d.jit import inlined, kernel
-from dpm3d.simd import LANES, Cursor, cursor, load, splat, store, transpose
+from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, store, transpose
 from dpm3d.simd.memory import aligned, round_up, whole
 
 UNIT = 256
@@ -55,7 +55,7 @@ class Raster(NamedTuple):
         result = Raster.empty(width, height)
         across = _taps(x1, x2, self.width, width)
         down = _taps(y1, y2, self.height, height)
-        strip = aligned(self.samples.shape[2] + 2 * LANES, LANES)
+        strip = aligned(2 * self.samples.shape[2] + 2 * LANES, LANES)
         _resample(self.samples, *across, *down, strip, result.samples)
         return result
 
@@ -100,22 +100,47 @@ def _resample(
 ) -> None:
     """A vector of rows at a time: blend rows, turn them so that lanes are rows, blend columns, turn back."""
     block = cursor(strip)
-    turned, by_column = block + LANES * LANES, block + 2 * LANES * LANES
+    turned, by_row, width = block + LANES * LANES, block + 2 * LANES * LANES, source.shape[2]
+    by_column = by_row + LANES * width
     first = min(columns[0, 0], columns[-1, 0]) // LANES * LANES
     last = max(columns[0, -1], columns[-1, -1])
     height, stride = target.shape[1:]
     for colour in range(3):
         plane = cursor(source) + colour * source.shape[1] * source.shape[2]
         for top in range(0, height, LANES):
+            for row in range(LANES):
+                _blend_rows(plane, width, rows, down, top + row, first, last, by_row + row * width)
             for x in range(first, last + 1, LANES):
-                _blend_square(plane + x, source.shape[2], rows, down, top, block)
-                transpose(block, LANES, by_column + x * LANES, LANES)
+                transpose(by_row + x, width, by_column + x * LANES, LANES)
             for x in range(0, len(columns), LANES):
                 _blend_square(by_column, LANES, columns, across, x, block)
                 transpose(block, LANES, turned, LANES)
                 corner = cursor(target) + (colour * height + top) * stride + x
                 for row in range(min(LANES, height - top)):
                     store(corner + row * stride, load(turned + row * LANES) + 0.5)
+
+
+@inlined
+def _blend_rows(
+    plane: Cursor, stride: int, indices: Ints, weights: Floats, row: int, first: int, last: int, out: Cursor
+) -> None:
+    """Three taps at a time, which is all of them down to half size."""
+    for tap in range(0, indices.shape[1], 3):
+        a, a_weight = _tap(plane, stride, indices, weights, row, tap)
+        b, b_weight = _tap(plane, stride, indices, weights, row, tap + 1)
+        c, c_weight = _tap(plane, stride, indices, weights, row, tap + 2)
+        for x in range(first, last + 1, LANES):
+            blend = load(a + x) * a_weight + load(b + x) * b_weight + load(c + x) * c_weight
+            store(out + x, blend + load(out + x) if tap else blend)
+
+
+@inlined
+def _tap(
+    plane: Cursor, stride: int, indices: Ints, weights: Floats, row: int, tap: int
+) -> tuple[Cursor, Vector]:
+    if tap < indices.shape[1]:
+        return plane + indices[row, tap] * stride, splat(weights[row, tap])
+    return plane + indices[row, 0] * stride, splat(0)
 
 
 @inlined

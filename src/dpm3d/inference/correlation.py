@@ -21,6 +21,10 @@ _VALID = POINTS - SIDE + 1
 """Responses along a tile's side that did not wrap around."""
 _PAIRS = 3
 """Complex tiles multiplied at once: their twelve sums fill the registers of AVX2."""
+_BATCH = 8
+"""Such sets of tiles transformed at once, so that a group's spectra are fetched once for them all."""
+_CACHED_BYTES = 2_000_000
+"""Smaller spectra stay near the core anyway."""
 _COMPLEX = 2 * LANES
 _SKEW = 16
 """Floats added to strides, so that rows do not fall into one cache set."""
@@ -72,6 +76,7 @@ def correlate(grid: Grid, bank: Bank, window: Window, phases: int, scratch: Scra
     """
     depth = grid.cells.shape[2]
     columns = round_up(window.width + phases * LANES, phases * LANES)
+    batch = _BATCH if bank.spectra.nbytes > _CACHED_BYTES else 1
     planes = scratch.floats(f"responses {phases}", len(bank.spectra), window.height + LANES, LANES, columns)
     _correlate(
         grid.cells,
@@ -79,7 +84,7 @@ def correlate(grid: Grid, bank: Bank, window: Window, phases: int, scratch: Scra
         bank.outside,
         (window.x - grid.x, window.y - grid.y, window.width, window.height),
         phases,
-        scratch.floats("tiles", POINTS, POINTS * (_PAIRS * 2 * depth + _SKEW) + _SKEW),
+        scratch.floats("tiles", batch, POINTS, POINTS * (_PAIRS * 2 * depth + _SKEW) + _SKEW),
         scratch.floats("products", POINTS, _PRODUCT_ROW),
         scratch.floats("spare", 2 * POINTS * depth + columns * LANES),
         planes,
@@ -105,22 +110,27 @@ def _correlate(
     left, right = max(0, 1 - SIDE - x), min(width, cells.shape[1] - x)
     top, bottom = max(0, 1 - SIDE - y), min(height, cells.shape[0] - y)
     across, down = max(0, -((left - right) // _VALID)), max(0, -((top - bottom) // _VALID))
-    for first in range(0, across * down, 2 * _PAIRS):
-        pairs = min(_PAIRS, (across * down - first + 1) // 2)
-        for pair in range(pairs):
-            one = _tile_corner(first + 2 * pair, across, x + left, y + top)
-            other = _tile_corner(first + 2 * pair + 1, across, x + left, y + top)
-            at = cursor(tiles) + pair * 2 * cells.shape[2]
-            _transform_tiles(cursor(cells), cells.shape, one, other, cursor(spare), at, tiles.shape[1])
+    batch, row_stride, depth = len(tiles) * _PAIRS, tiles.shape[2], cells.shape[2]
+    all_pairs = (across * down + 1) // 2
+    for first in range(0, all_pairs, batch):
+        last = min(first + batch, all_pairs)
+        for pair in range(first, last):
+            one = _tile_corner(2 * pair, across, x + left, y + top)
+            other = _tile_corner(2 * pair + 1, across, x + left, y + top)
+            at = cursor(tiles) + (pair - first) // _PAIRS * POINTS * row_stride + pair % _PAIRS * 2 * depth
+            _transform_tiles(cursor(cells), cells.shape, one, other, cursor(spare), at, row_stride)
         for group in range(groups):
-            filters = cursor(spectra) + group * len(_FREQUENCIES) * cells.shape[2] * _COMPLEX
-            _multiply(cursor(tiles), tiles.shape[1], filters, cells.shape[2], cursor(products))
+            filters = cursor(spectra) + group * len(_FREQUENCIES) * depth * _COMPLEX
             plane = cursor(planes) + group * rows * LANES * columns
-            for pair in range(pairs):
-                _transform_back(cursor(products) + pair * _COMPLEX)
-            for tile in range(2 * pairs):
-                corner = _tile_corner(first + tile, across, left, top)
-                _keep_valid(cursor(products) + tile * LANES, corner, right, bottom, plane, columns)
+            for pair in range(first, last):
+                if pair % _PAIRS == 0:
+                    at = cursor(tiles) + (pair - first) // _PAIRS * POINTS * row_stride
+                    _multiply(at, row_stride, filters, depth, cursor(products))
+                product = cursor(products) + pair % _PAIRS * _COMPLEX
+                _transform_back(product)
+                for half in range(2):
+                    corner = _tile_corner(2 * pair + half, across, left, top)
+                    _keep_valid(product + half * LANES, corner, right, bottom, plane, columns)
     for group in range(groups):
         padding = load(cursor(outside) + group * LANES)
         for row in range(height):

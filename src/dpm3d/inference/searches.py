@@ -39,7 +39,7 @@ class ExactSearch:
 
 
 class CascadeSearch:
-    """Scores roots and a few leading parts everywhere, and the other parts only while a peak can reach the floor."""
+    """Scores roots and a few parts everywhere, and the other parts only while a peak can reach the floor."""
 
     def __init__(self, stars: Stars, cascade: Cascade, floor: float) -> None:
         schedule = Schedule.of(stars, cascade)

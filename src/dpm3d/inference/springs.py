@@ -46,14 +46,9 @@ def score_roots(
     """Fill (stars, rows, columns) with bias plus root response, for positions from (x, y) on."""
     _, rows, columns = scores.shape
     for index in range(len(stars)):
-        star, target = stars[index], cursor(scores) + index * rows * columns
-        for at in range(0, rows * columns, LANES):
-            store(target + at, splat(star.bias[int(small)]))
-        for term in terms[star.terms[0] : star.terms[1]]:
-            row, stride = _response_row(roots, term.filter, y + term.y)
-            _add_scaled(
-                (row + (x + term.x - roots[1]), stride), term.weight, (target, columns), rows, columns
-            )
+        star, target = stars[index], (cursor(scores) + index * rows * columns, columns)
+        own = terms[star.terms[0] : star.terms[1]]
+        _sum_terms(own, roots, x - roots[1], y, float(star.bias[int(small)]), target, rows)
 
 
 @kernel
@@ -63,31 +58,23 @@ def add_parts(
     """Add every part's best shift to the maps of `score_roots`. `work` has room for two response planes."""
     _, rows, columns = scores.shape
     width, fine_rows = planes[0].shape[3], 2 * rows + 2 * REACH
-    offsets, costs = np.empty(SHIFTS * SHIFTS, np.int64), np.empty(SHIFTS * SHIFTS, np.float32)
-    mixed, halfway = cursor(work), cursor(work) + fine_rows * width
+    offsets, costs = np.empty(SHIFTS, np.int64), np.empty((SHIFTS, SHIFTS), np.float32)
+    mixed, halfway = (cursor(work), width), (cursor(work) + fine_rows * width, columns)
+    in_place = np.zeros(1, np.int64)
     for index in range(len(stars)):
         target = cursor(scores) + index * rows * columns, columns
         for part in parts[stars[index].parts[0] : stars[index].parts[1]]:
             top, left = 2 * y + part.y - REACH, 2 * x + part.x - REACH - planes[1]
-            source, stride = _appearance(terms[part.terms[0] : part.terms[1]], planes, top, fine_rows, mixed)
-            if part.spring[4] == 0:  # without a cross term, one axis at a time is enough
-                for du in range(SHIFTS):
-                    offsets[du], costs[du] = (
-                        _column(left + du, width),
-                        spring_cost(part.spring, du - REACH, 0),
-                    )
-                _best_tap(
-                    (source, stride), offsets[:SHIFTS], costs, (halfway, columns), fine_rows, columns, False
-                )
+            source = _appearance(terms[part.terms[0] : part.terms[1]], planes, top, fine_rows, mixed)
+            for du in range(SHIFTS):
+                offsets[du] = _column(left + du, width)
                 for dv in range(SHIFTS):
-                    offsets[dv], costs[dv] = dv * columns, spring_cost(part.spring, 0, dv - REACH)
-                _best_tap((halfway, 2 * columns), offsets[:SHIFTS], costs, target, rows, columns, True)
+                    costs[du, dv] = spring_cost(part.spring, du - REACH, dv - REACH)
+            if part.spring[4] == 0:  # without a cross term, one axis at a time is enough
+                _best_across(source, cursor(offsets), cursor(costs) + REACH, halfway, fine_rows)
+                _add_best(halfway, in_place, cursor(costs) + REACH * SHIFTS, target, rows)
             else:
-                for tap in range(SHIFTS * SHIFTS):
-                    dv, du = tap // SHIFTS, tap % SHIFTS
-                    offsets[tap] = dv * stride + _column(left + du, width)
-                    costs[tap] = spring_cost(part.spring, du - REACH, dv - REACH)
-                _best_tap((source, 2 * stride), offsets[:], costs, target, rows, columns, True)
+                _add_best(source, offsets, cursor(costs), target, rows)
 
 
 @kernel
@@ -121,39 +108,60 @@ def _column(x: int, width: int) -> int:
 
 
 @inlined
-def _appearance(terms: Array, planes: Planes, top: int, rows: int, mixed: Cursor) -> Block:
+def _appearance(terms: Array, planes: Planes, top: int, rows: int, mixed: Block) -> Block:
     """A part's responses: one filter's, or between support views their weighted sum (Pepik eq. 9)."""
     if len(terms) == 1 and terms[0].weight == 1:
         return _response_row(planes, terms[0].filter, top)
-    width = planes[0].shape[3]
-    for at in range(0, rows * width, LANES):
-        store(mixed + at, splat(0))
-    for term in terms:
-        _add_scaled(_response_row(planes, term.filter, top), term.weight, (mixed, width), rows, width)
-    return mixed, width
+    _sum_terms(terms, planes, 0, top, 0.0, mixed, rows)
+    return mixed
 
 
 @subroutine
-def _add_scaled(source: Block, weight: float, target: Block, rows: int, columns: int) -> None:
-    for row in range(rows):
-        values, sums = source[0] + row * source[1], target[0] + row * target[1]
-        for column in range(0, columns, LANES):
-            store(sums + column, load(sums + column) + load(values + column) * weight)
-
-
-@subroutine
-def _best_tap(
-    source: Block, offsets: Ints, costs: Floats, target: Block, rows: int, columns: int, add: bool
+def _sum_terms(
+    terms: Array, planes: Planes, left: int, top: int, bias: float, target: Block, rows: int
 ) -> None:
-    """At each place, the greatest of the source at an offset less that offset's cost."""
-    step = source[1]
+    """Fill whole rows with the bias plus the terms' weighted responses."""
+    out, columns = target
+    for row in range(0, rows, ROWS):
+        for column in range(0, columns, LANES):
+            a = b = c = d = splat(bias)
+            for index in range(len(terms)):
+                term = terms[index]
+                start, stride = _response_row(planes, term.filter, top + row + term.y)
+                at, weight = start + left + column + term.x, splat(term.weight)
+                a, b = a + load(at) * weight, b + load(at + stride) * weight
+                c, d = c + load(at + 2 * stride) * weight, d + load(at + 3 * stride) * weight
+            for index in range(ROWS):
+                store(out + (row + index) * columns + column, (a, b, c, d)[index])
+
+
+@subroutine
+def _best_across(source: Block, offsets: Cursor, costs: Cursor, target: Block, rows: int) -> None:
+    """At each place, the greatest over du of the source less `costs[du * SHIFTS]`."""
+    out, columns = target
+    for row in range(rows):
+        for column in range(0, columns, LANES):
+            at, best = source[0] + row * source[1] + column, splat(-np.inf)
+            for du in range(SHIFTS):
+                best = maximum(load(at + offsets[du]) - costs[du * SHIFTS], best)
+            store(out + row * columns + column, best)
+
+
+@subroutine
+def _add_best(source: Block, offsets: Ints, costs: Cursor, target: Block, rows: int) -> None:
+    """Add the greatest, over offsets and dv, of the source less its cost. The source has two rows to one."""
+    (corner, stride), (out, columns) = source, target
     for row in range(0, rows, ROWS):
         for column in range(0, columns, LANES):
             a = b = c = d = splat(-np.inf)
-            for tap in range(len(offsets)):
-                at, cost = source[0] + row * step + column + cursor(offsets)[tap], splat(cursor(costs)[tap])
-                a, b = maximum(load(at) - cost, a), maximum(load(at + step) - cost, b)
-                c, d = maximum(load(at + 2 * step) - cost, c), maximum(load(at + 3 * step) - cost, d)
+            for du in range(len(offsets)):
+                at, own = corner + 2 * row * stride + column + cursor(offsets)[du], costs + du * SHIFTS
+                # Once this is unrolled, the four rows share their loads.
+                for dv in range(SHIFTS):
+                    a = maximum(load(at + dv * stride) - own[dv], a)
+                    b = maximum(load(at + (dv + 2) * stride) - own[dv], b)
+                    c = maximum(load(at + (dv + 4) * stride) - own[dv], c)
+                    d = maximum(load(at + (dv + 6) * stride) - own[dv], d)
             for index in range(ROWS):
-                out, best = target[0] + (row + index) * target[1] + column, (a, b, c, d)[index]
-                store(out, load(out) + best if add else best)
+                at = out + (row + index) * columns + column
+                store(at, load(at) + (a, b, c, d)[index])

@@ -32,8 +32,8 @@ _MOST_OBJECTS = 120
 _OCTAVES = (-0.8, -0.4, 0.0, 0.4, 0.8)
 """The sizes at which an object is searched, from the one that fits it."""
 _CELLS_AROUND = 5
-_WEAK = 0.1
-"""How far from the floor a weak hit's score usually lies."""
+_WEAK = 0.25
+"""How far from the floor a weak hit's score may lie, in standard deviations of all the peaks' scores."""
 _KEPT_SHARE = 0.8
 """Of weak hits, at each stage. Stronger ones fare better, and an object has many hits."""
 
@@ -54,7 +54,8 @@ def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int
     search = partial(_samples_around, Pyramid(model.features, model.enlargement), Scorer(stars))
     samples = _joined(list(workers.map(search, objects)))
     # The tails are heavy, so that a star with no weak hit still learns from its nearest.
-    weakness = (1 + ((samples.scores - model.floor) / _WEAK) ** 2) ** -3
+    distances = (samples.scores - model.floor) / max(_WEAK * samples.scores.std(), 1e-6)
+    weakness = (1 + distances**2) ** -3
     mean_gains = partial(_mean_gains, stars, len(model.weights.filters), samples)
     gains = mean_gains(weakness)
     merits = gains - mean_gains(np.ones_like(weakness))

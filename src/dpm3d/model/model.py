@@ -74,7 +74,7 @@ class Cascade:
     """What `fast` search needs to judge, part by part, whether a hit can still reach the floor."""
 
     gains: Floats
-    """(F,): what each part filter usually adds to a weak hit, which is one that only just clears the floor."""
+    """(F,): what each part filter usually adds to a weak hit, one that only just clears the floor."""
     merits: Floats
     """(F,): how much more that is than it adds elsewhere. The parts of most merit are scored first."""
     slacks: Floats
