@@ -21,7 +21,7 @@ BACKGROUND = SparseVector(np.empty(0, int), np.empty(0, int), np.empty(0), np.em
 @dataclass(frozen=True, eq=False)
 class Examples:
     costs: Floats
-    """For each example, the price of its slack."""
+    """For each example, the price of its slack. The miners state it as a share of the view's cost."""
     hypothesis_counts: Ints
     losses: Floats
     """For each hypothesis."""

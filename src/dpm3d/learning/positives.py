@@ -26,7 +26,7 @@ class Lesson(NamedTuple):
     allowed: Mask
     """(targets, views). A target with no allowed view is left out."""
     shares: Floats
-    """Of the recipe's cost. An object that is also learned mirrored has a half each way."""
+    """Of the view's cost. An object that is also learned mirrored has a half each way."""
     as_negatives: bool = False
     """Whether the allowed views must not fire here, as when a view is trained against its opposite."""
 
@@ -62,18 +62,18 @@ def mine_positives(
         best = [found.best for _, _, found in seen]
         place_jointly(miner.model, miner.blends, [each.level for each in best], [each.hit for each in best])
     examples = [_example(miner, recipe, *each) for each in seen]
-    return Examples.joined(examples), [_sighting(miner, *each) for each in seen if not each[0].as_negatives]
+    return Examples.joined(examples), [_sighting(miner, *each) for each in seen]
 
 
 def _example(miner: Miner, recipe: Recipe, lesson: Lesson, row: int, found: Found) -> Examples:
-    cost = recipe.cost * lesson.shares[row]
+    share = lesson.shares[row]
     truth, *rivals = (miner.features(each.level, each.hit) for each in (found.best, *found.rivals))
     if lesson.as_negatives:
-        return Examples.negative(cost, truth)
+        return Examples.negative(share, truth)
     # The positive's own loss comes off its rivals', or it would put a floor under the shared slack.
     own = (recipe.method.gamma or 0) * (1 - found.best.overlap)
     losses = [max(rival.merit - rival.hit["score"] - own, 0) for rival in found.rivals]
-    return Examples.single(cost, [truth, BACKGROUND, *rivals], [0, 1, *losses])
+    return Examples.single(share, [truth, BACKGROUND, *rivals], [0, 1, *losses])
 
 
 def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:

@@ -8,8 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from dpm3d.arrays import Ints
 from dpm3d.errors import InputError
 from dpm3d.learning.blocks import Blocks
+from dpm3d.learning.costs import view_costs
 from dpm3d.learning.course import Course, State
 from dpm3d.learning.examples import Examples
 from dpm3d.learning.lessons import by_turntable, first_lessons, later_lessons, opposite_lessons
@@ -26,6 +28,7 @@ from dpm3d.model.model import Model
 from dpm3d.workers import Workers
 
 _NEGATIVES_PER_BATCH = 8000
+_LEAST_SUSPECT = 0.3
 _KEPT_MARGIN = 0.1
 """A negative further than this outside its margin is forgotten."""
 
@@ -57,12 +60,15 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
         )
         state = State(model, visits=state.visits, steps=state.steps)
     positives, sightings = _positives(plan, course, state.model, scenes, workers)
-    too_good = max(float(np.median([each.score for each in sightings])), 0) if plan.mature else math.inf
+    views = np.array([each.view for each in sightings])
+    too_good = (
+        max(float(np.median([each.score for each in sightings])), _LEAST_SUSPECT) if plan.mature else math.inf
+    )
     if plan.against == "opposite view":
-        state = _solved(course, state, positives, too_good)
+        state = _solved(course, state, positives, views, too_good)
     for batch in batches_of(plan, course, state.model.enlargement, state.visits):
         state = _with_negatives(plan, course, state, batch, too_good, workers)
-        state = _solved(course, state, positives, too_good)
+        state = _solved(course, state, positives, views, too_good)
     model = with_box_prediction(state.model, sightings)
     return replace(
         state, model=with_voted_azimuths(model, sightings) if recipe.method.start == "aspect" else model
@@ -121,11 +127,8 @@ def _with_negatives(
     )
     density = room / len(teams) / sum(scene.pixels for scene, _ in batch)
     visits = [Visit(scene, phase, math.ceil(density * scene.pixels)) for scene, phase in batch]
-    cost = course.recipe.cost / 2
     mined = [
-        each
-        for miner in miners
-        for each in workers.map(partial(mine_negatives, miner, cost, too_good), visits)
+        each for miner in miners for each in workers.map(partial(mine_negatives, miner, too_good), visits)
     ]
     keys = np.concatenate([state.keys, *(each.keys for each in mined)])
     newest = np.zeros(len(keys), bool)
@@ -140,10 +143,12 @@ def _with_negatives(
     )
 
 
-def _solved(course: Course, state: State, positives: Examples, too_good: float) -> State:
+def _solved(course: Course, state: State, positives: Examples, views: Ints, too_good: float) -> State:
     """New weights, and the hardest negatives that fit in half of their room."""
     blocks = Blocks(state.model.weights)
-    solution = solve(Examples.joined([positives, state.negatives]), blocks.size, blocks.lower_bounds())
+    examples = Examples.joined([positives, state.negatives])
+    costs = view_costs(state.model, views, positives.costs)[np.append(views, state.keys[:, 0])]
+    solution = solve(replace(examples, costs=examples.costs * costs), blocks.size, blocks.lower_bounds())
     violations = solution.violations[len(positives) :]
     room = course.recipe.negative_bytes / 2 / max(state.negatives.values.size, 1) * len(violations)
     kept = (

@@ -23,7 +23,6 @@ def card_of(model: Model, course: Course, dataset: Dataset, intake: Intake) -> d
         "features": model.features.name,
         "refine": refinement.kind if refinement else "none",
         "network": refinement and refinement.network,
-        "cost": round(recipe.cost, 6),
         "rivals": recipe.rivals,
         "seed": recipe.seed,
     }

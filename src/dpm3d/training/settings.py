@@ -17,7 +17,6 @@ from dpm3d.model.refinement import Kind, check_available
 from dpm3d.objects import Objects
 
 _OBJECTS_FOR_16_VIEWS = 400
-_OBJECTS_AT_USUAL_COST = 600
 
 
 @dataclass(frozen=True)
@@ -93,8 +92,6 @@ class Settings:
             appearance=self.appearance or ("linear" if method.parts == "3d springs" else "discrete"),
             elevation=float(np.mean(elevations if len(elevations) else self.elevation)),
             seed=self.seed,
-            # A few objects must each weigh more, or none of them would score above the background.
-            cost=Recipe.cost * (1 if rendered else max(_OBJECTS_AT_USUAL_COST / len(objects), 1) ** 0.5),
         )
 
     def _method(self, has_azimuths: bool, has_meshes: bool) -> Method:
