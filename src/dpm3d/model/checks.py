@@ -117,6 +117,9 @@ def _check_refinement(stored: refinement.Refinement) -> None:
     check_array("the refiner's score weights", trust.score, (refinement.SCORE_CUES,))
     if trust.azimuth is not None:
         check_array("the refiner's azimuth weights", trust.azimuth, (refinement.AZIMUTH_CUES,))
+    _require(
+        all(abs(term) <= 90 for term in trust.elevation or ()), "its refiner's elevation is out of range"
+    )
     refinement.check_available(stored.kind)
 
 

@@ -11,7 +11,8 @@ from dpm3d.features.hog import CHANNELS
 Kind: TypeAlias = Literal["hog", "deep"]
 
 NETWORK = "facebook/dinov2-small"
-CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 384}
+CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 3 * 384}
+"""HOG and four of colour; or three layers of the network."""
 BOX_CUES = 5
 """Inputs that describe the box itself: its aspect, and which of its sides lie on the picture's edge."""
 
@@ -66,7 +67,8 @@ class Trust:
     """(SCORE_CUES,): the weights of 1, the raw score and the two fits in a detection's log odds."""
     azimuth: Floats | None
     """(AZIMUTH_CUES,): the weights of the head, the view and the view's axis in the azimuth's log density."""
-    gives_elevation: bool
+    elevation: tuple[float, float] | None
+    """Degrees for each unit of the head's output, and degrees added. None if no label had an elevation."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from scipy.special import softmax
 from dpm3d import viewpoints
 from dpm3d.arrays import Floats
 from dpm3d.model.refinement import HARMONICS
+from dpm3d.refine.products import product
 
 PHASES = np.arange(0.0, 360, 3)
 """Where densities are sampled. A phase is an azimuth times the symmetry."""
@@ -16,27 +17,28 @@ NEAR = 22.5
 """A confidence is the probability that the true phase lies this near."""
 _LABEL_NOISE = 5.0
 _TURNS = viewpoints.difference(PHASES[None], PHASES[:, None])
-_WINDOWS = np.exp(-0.5 * (_TURNS / 10) ** 2)
+_WINDOWS = np.exp(-0.5 * np.minimum(np.abs(_TURNS) / 10, 6) ** 2).astype(np.float32)
 
 
 def agreement(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
-    """(N, phases): 1 where a label allows the phase, falling smoothly outside."""
-    beyond = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) - symmetry * tolerances[:, None]
-    allowed: Floats = np.exp(-0.5 * (beyond.clip(0, 8 * _LABEL_NOISE) / _LABEL_NOISE) ** 2)
+    """(N, phases): a bell round each label, which is wide for a coarse one."""
+    widths = np.hypot(_LABEL_NOISE, symmetry * tolerances / 2)[:, None]
+    strayed = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths
+    allowed: Floats = np.exp(-0.5 * np.minimum(strayed, 8) ** 2)  # the floor keeps denormals away
     return allowed
 
 
 def cues(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
     """(N, phases, AZIMUTH_CUES): the head's log density, and the nearness to the view and to its axis."""
     turns = np.radians(PHASES - symmetry * views[:, None])
-    return np.nan_to_num(np.stack([coefficients @ WAVES, np.cos(turns), np.cos(2 * turns)], axis=2))
+    return np.nan_to_num(np.stack([product(coefficients, WAVES), np.cos(turns), np.cos(2 * turns)], axis=2))
 
 
 def estimate(log_densities: Floats, symmetry: int) -> tuple[Floats, Floats]:
     """The centre of each density's heaviest peak, and the mass near it."""
-    densities = softmax(log_densities, axis=1)
-    peaks = (densities @ _WINDOWS).argmax(axis=1)
+    densities = softmax(log_densities, axis=1) + 1e-12
+    peaks = product(densities, _WINDOWS).argmax(axis=1)
     near = densities * (np.abs(_TURNS[peaks]) <= NEAR)
     mass = near.sum(axis=1)
-    phases = PHASES[peaks] + (near * _TURNS[peaks]).sum(axis=1) / np.maximum(mass, 1e-12)
+    phases = PHASES[peaks] + (near * _TURNS[peaks]).sum(axis=1) / mass
     return viewpoints.wrap(phases) / symmetry, mass.clip(0, 1)

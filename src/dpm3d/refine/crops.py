@@ -8,10 +8,12 @@ import numpy as np
 from dpm3d import boxes
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.gradients import gradients_of
-from dpm3d.features.hog import CHANNELS, histograms
+from dpm3d.features.hog import CHANNELS, Hog, histograms
+from dpm3d.features.patches import mirrored
 from dpm3d.features.raster import Raster
 from dpm3d.model.refinement import CROP_CHANNELS, Encoding, Kind
 from dpm3d.refine.colours import cell_colours
+from dpm3d.refine.products import product
 from dpm3d.simd.memory import borrowed_scratch
 
 STEPS_PER_UNIT = 24
@@ -19,7 +21,8 @@ STEPS_PER_UNIT = 24
 _CONTEXT = 1.15
 """The cells span this many times the box."""
 _HOG_CELL = 6
-_BATCH = 64
+_MIRROR_ORDER = np.r_[Hog.mirror_order, CHANNELS : CROP_CHANNELS["hog"]]
+_BATCH = 32
 _WHITENING = 0.25
 """The power of its variance that a projected channel is divided by: halfway to white."""
 
@@ -41,43 +44,48 @@ class Cropper:
         self._octaves = [raster]
 
     def inputs(self, encoding: Encoding, windows: Floats, flipped: Mask) -> Array:
-        """(N, inputs) int8."""
-        inputs = np.empty((len(windows), encoding.inputs), np.int8)
+        """(N × K, inputs) int8: each of N boxes in K ways, mirrored where `flipped`, (N, K), says so."""
+        inputs = [np.empty((0, encoding.inputs), np.int8)]
         for start in range(0, len(windows), _BATCH):
-            batch = slice(start, start + _BATCH)
-            cells = self.cells(encoding.kind, encoding.grid, windows[batch], flipped[batch]) - encoding.mean
+            batch = windows[start : start + _BATCH], flipped[start : start + _BATCH]
+            cells = self.cells(encoding.kind, encoding.grid, *batch)
+            cells -= encoding.mean
             pieces = (
-                (cells @ encoding.axes).reshape(len(cells), -1),
-                cells.mean(axis=1) * encoding.scales,
-                self._box_cues(windows[batch], flipped[batch]),
+                product(cells.reshape(-1, cells.shape[2]), encoding.axes).reshape(len(cells), -1),
+                np.einsum("ncd->nd", cells) * (encoding.scales / cells.shape[1]),
+                self._box_cues(*batch),
             )
-            inputs[batch] = np.rint(np.hstack(pieces, dtype=np.float32) * STEPS_PER_UNIT).clip(-127, 127)
-        return inputs
+            steps = np.hstack(pieces, dtype=np.float32) * STEPS_PER_UNIT
+            inputs.append(np.rint(steps).clip(-127, 127).astype(np.int8))
+        return np.vstack(inputs)
 
     def cells(self, kind: Kind, grid: tuple[int, int], windows: Floats, flipped: Mask) -> Floats:
-        """(N, cells, channels) for at least one box."""
+        """(N × K, cells, channels) for at least one box."""
         if kind == "deep":
             from dpm3d.refine import network  # it imports torch
 
-            crops = self._crops(windows, flipped, np.array(grid) * network.CELL, _CONTEXT)
-            return network.cells_of(np.stack([crop.pixels() for crop in crops]))
+            crops = self._crops(windows, np.array(grid) * network.CELL, _CONTEXT)
+            pixels = np.stack([crop.pixels() for crop in crops]).repeat(flipped.shape[1], axis=0)
+            pixels[flipped.ravel()] = pixels[flipped.ravel(), :, ::-1]
+            return network.cells_of(pixels)
         padded = np.add(grid, 2)  # HOG drops the outermost cells
-        crops = self._crops(windows, flipped, padded * _HOG_CELL, _CONTEXT * padded / grid)
+        crops = self._crops(windows, padded * _HOG_CELL, _CONTEXT * padded / grid)
         cells = np.empty((len(crops), grid[1], grid[0], CROP_CHANNELS[kind]), np.float32)
         with borrowed_scratch() as scratch:
             for crop, own in zip(crops, cells, strict=True):
                 own[..., :CHANNELS] = histograms(gradients_of(crop, scratch), _HOG_CELL, scratch)
                 cell_colours(crop.samples, _HOG_CELL, own[..., CHANNELS:])
-        return cells.reshape(len(crops), -1, CROP_CHANNELS[kind])
+        cells = cells.repeat(flipped.shape[1], axis=0)
+        cells[flipped.ravel()] = mirrored(cells[flipped.ravel()], _MIRROR_ORDER)
+        return cells.reshape(len(cells), -1, CROP_CHANNELS[kind])
 
-    def _crops(self, windows: Floats, flipped: Mask, size: Array, growth: Floats | float) -> list[Raster]:
+    def _crops(self, windows: Floats, size: Array, growth: Floats | float) -> list[Raster]:
         spans = np.maximum(boxes.sizes(windows), 1) * growth
         halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
         while len(self._octaves) <= halvings.max():
             last = self._octaves[-1]
             width, height = (last.width + 1) // 2, (last.height + 1) // 2
             self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
-        spans[flipped, 0] *= -1
         regions = boxes.from_centres(boxes.centres(windows), spans) / 2.0 ** halvings[:, None]
         width, height = size.tolist()
         return [
@@ -86,6 +94,7 @@ class Cropper:
         ]
 
     def _box_cues(self, windows: Floats, flipped: Mask) -> Floats:
+        windows, flipped = windows.repeat(flipped.shape[1], axis=0), flipped.ravel()
         sizes = np.maximum(boxes.sizes(windows), 1)
         margins = np.hstack([windows[:, :2], self.size - windows[:, 2:]]) / np.tile(sizes, 2)
         margins[flipped] = margins[flipped][:, [2, 1, 0, 3]]

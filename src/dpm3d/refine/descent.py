@@ -10,7 +10,6 @@ from dpm3d.jit import kernel
 from dpm3d.model.refinement import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Heads
 from dpm3d.refine import azimuths
 from dpm3d.refine.crops import STEPS_PER_UNIT
-from dpm3d.refine.heads import activations
 
 _UNITS = 224
 _BATCH = 256
@@ -20,7 +19,6 @@ _INPUT_DROPOUT = 0.5
 _KNEE = 0.3
 """Errors in shift and elevation cost their square up to here, and their size beyond."""
 _AZIMUTH_WEIGHT = 0.5
-_FIT_WEIGHT = 1.0
 
 
 def initial_heads(inputs: int, random: np.random.Generator) -> Heads:
@@ -59,7 +57,7 @@ def trained(
 
 def gradients(heads: Heads, inputs: Floats, targets: Array, symmetry: int) -> tuple[Floats, Floats]:
     """Of the mean loss, for the hidden and the output layer."""
-    units = activations(heads.hidden, inputs)
+    units = np.maximum(inputs @ heads.hidden[:-1] + heads.hidden[-1], 0)
     at_outputs = _loss_slopes(units @ heads.output[:-1] + heads.output[-1], targets, symmetry) / len(inputs)
     at_units = (at_outputs @ heads.output[:-1].T) * (units > 0)
     return _layer_gradient(inputs, at_units), _layer_gradient(units, at_outputs)
@@ -77,7 +75,7 @@ def _loss_slopes(outputs: Floats, targets: Array, symmetry: int) -> Floats:
     slopes = np.zeros_like(outputs)
     slopes[:, SHIFTS] = ((outputs[:, SHIFTS] - targets["shifts"]) / _KNEE).clip(-1, 1) / 2
     slopes[:, ELEVATION] = ((outputs[:, ELEVATION] - targets["elevation"]) / _KNEE).clip(-1, 1) / 2
-    slopes[:, FITS] = _FIT_WEIGHT * (expit(outputs[:, FITS]) - targets["fits"])
+    slopes[:, FITS] = expit(outputs[:, FITS]) - targets["fits"]
     known = np.isfinite(targets["azimuth"])
     labels = targets[known]
     densities = softmax(outputs[known, AZIMUTH] @ azimuths.WAVES, axis=1)

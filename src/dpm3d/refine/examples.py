@@ -62,7 +62,7 @@ def examples_of(encoding: Encoding, mirror: bool, seed: int, lesson: Lesson) -> 
     targets["picture"] = lesson.picture
     targets["shifts"][flipped] = mirrored_shifts(targets["shifts"][flipped])
     targets["azimuth"][flipped] *= -1
-    return cropper.inputs(encoding, windows, flipped), targets
+    return cropper.inputs(encoding, windows, flipped[:, None]), targets
 
 
 def _jittered(

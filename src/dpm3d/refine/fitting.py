@@ -22,7 +22,7 @@ from dpm3d.refine.candidates import choose_candidates
 from dpm3d.refine.crops import Cropper, fit_encoding, grid_for
 from dpm3d.refine.descent import initial_heads, trained
 from dpm3d.refine.examples import TARGET, Lesson, examples_of
-from dpm3d.refine.folds import apart_from, folds_of
+from dpm3d.refine.folds import apart_from, calibrating, folds_of
 from dpm3d.refine.judging import Trial, boxes_improve, judge
 from dpm3d.refine.refiner import Observer, Sightings
 from dpm3d.refine.truth import LOOSE_FIT, Truth
@@ -32,13 +32,12 @@ __all__ = ["check_available", "fit_refinement"]
 
 
 class _Effort(NamedTuple):
-    per_object: int
-    most: int
-    """Examples in all."""
+    examples: int
+    """For one object. They grow as the square root of the number of objects."""
     epochs: int
 
 
-_EFFORTS = {"hog": _Effort(100, 140_000, 5), "deep": _Effort(16, 20_000, 12)}
+_EFFORTS = {"hog": _Effort(3000, 6), "deep": _Effort(400, 30)}
 _CANDIDATE_SHARE = 0.4
 _ENCODING_PICTURES = 100
 _FINAL_EPOCHS, _FINAL_PACE = 0.3, 0.4
@@ -109,7 +108,15 @@ def fit_refinement(
         trials = trials_with(move=True)
         if not (moves_boxes := boxes_improve([*trials.values()])):
             trials = trials_with(move=False)
-        trust = judge([*trials.values()], model, moves_boxes, overlap)
+        elevations = np.concatenate([truth.objects.elevations for truth in truths])
+        trust = judge(
+            [*trials.values()],
+            [trials[at] for at in np.flatnonzero(calibrating(truths, scanned, held_out)).tolist()],
+            model,
+            moves_boxes=moves_boxes,
+            overlap=overlap,
+            elevations=elevations[np.isfinite(elevations)],
+        )
         refined = [
             trials[at].sightings.conclude(trust, model.symmetry) for at in np.flatnonzero(held_out).tolist()
         ]
@@ -133,14 +140,14 @@ def _encoding(kind: Kind, paths: list[Path], truths: list[Truth], workers: Worke
 
 def _sample_cells(kind: Kind, grid: tuple[int, int], shown: tuple[Path, Floats]) -> Floats:
     path, objects = shown[0], shown[1][:3]
-    return Cropper(Raster.of(read_image(path))).cells(kind, grid, objects, np.zeros(len(objects), bool))
+    return Cropper(Raster.of(read_image(path))).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
 
 
 def _lessons(
     encoding: Encoding, paths: list[Path], truths: list[Truth], candidates: list[Detections], memory: int
 ) -> list[Lesson]:
     effort, counts = _EFFORTS[encoding.kind], [len(truth.objects) for truth in truths]
-    total = min(effort.per_object * sum(counts), effort.most, memory // (encoding.inputs + TARGET.itemsize))
+    total = min(effort.examples * math.sqrt(sum(counts)), memory // (encoding.inputs + TARGET.itemsize))
     around_objects = _shares(counts, (1 - _CANDIDATE_SHARE) * total)
     around_candidates = _shares([len(own) for own in candidates], _CANDIDATE_SHARE * total)
     lessons = map(

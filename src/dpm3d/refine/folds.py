@@ -13,13 +13,23 @@ _FOLDS = 3
 
 def folds_of(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> list[Mask]:
     """The held-out pictures; or, if they show too few objects, all scanned ones in runs of neighbours."""
-    counts = np.array([len(truth.objects) for truth in truths])
-    if counts[held_out].sum() >= _ENOUGH_OBJECTS:
+    if _shows_enough(held_out, truths):
         return [held_out]
+    by_instance = sorted(range(len(truths)), key=lambda at: min(truths[at].objects.instances, default=""))
     runs = np.empty(len(truths), int)
-    for group in (counts > 0, counts == 0):
-        runs[group] = np.arange(group.sum()) * _FOLDS // max(group.sum(), 1)
-    return [fold for run in range(_FOLDS) if (fold := scanned & (runs == run)).any()]
+    for with_objects in (True, False):
+        members = [at for at in by_instance if bool(truths[at].objects) == with_objects]
+        runs[members] = np.arange(len(members)) * _FOLDS // max(len(members), 1)
+    return [scanned & (runs == run) for run in range(_FOLDS)]
+
+
+def calibrating(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> Mask:
+    """The held-out pictures, or failing any, the scanned ones. A model knows a few pictures by heart."""
+    return scanned if not held_out.any() and _shows_enough(scanned, truths) else held_out
+
+
+def _shows_enough(chosen: Mask, truths: Sequence[Truth]) -> bool:
+    return sum(len(truths[at].objects) for at in np.flatnonzero(chosen)) >= _ENOUGH_OBJECTS
 
 
 def apart_from(fold: Mask, truths: Sequence[Truth]) -> Mask:

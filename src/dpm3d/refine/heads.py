@@ -4,8 +4,9 @@ import numpy as np
 
 from dpm3d import boxes
 from dpm3d.arrays import Array, Floats
-from dpm3d.model.refinement import AZIMUTH, HARMONICS, Heads
+from dpm3d.model.refinement import AZIMUTH, HARMONICS, SHIFTS, Heads
 from dpm3d.refine.crops import STEPS_PER_UNIT
+from dpm3d.refine.products import product
 
 SHIFT_UNIT = 0.1
 """Of the box's width or height."""
@@ -14,14 +15,10 @@ _LARGEST_SHIFT = 0.45
 """So that a box cannot turn inside out."""
 
 
-def activations(hidden: Floats, inputs: Floats) -> Floats:
-    return np.maximum(inputs @ hidden[:-1] + hidden[-1], 0)
-
-
 def outputs_of(heads: Heads, inputs: Array) -> Floats:
     """(N, OUTPUTS) from 8-bit inputs."""
-    units = activations(heads.hidden, inputs * np.float32(1 / STEPS_PER_UNIT))
-    outputs: Floats = units @ heads.output[:-1] + heads.output[-1]
+    units = np.maximum(product(inputs, heads.hidden[:-1]) / STEPS_PER_UNIT + heads.hidden[-1], 0)
+    outputs: Floats = product(units, heads.output[:-1]) + heads.output[-1]
     return outputs
 
 
@@ -42,6 +39,6 @@ def mirrored_shifts(shifts: Floats) -> Floats:
 def mirrored(outputs: Floats) -> Floats:
     """What the outputs for mirrored crops say of the crops themselves."""
     turned = outputs.copy()
-    turned[:, :4] = mirrored_shifts(outputs)
+    turned[:, SHIFTS] = mirrored_shifts(outputs[:, SHIFTS])
     turned[:, AZIMUTH.stop - HARMONICS :] *= -1
     return turned

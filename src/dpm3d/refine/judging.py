@@ -12,7 +12,7 @@ from dpm3d.arrays import Floats, Mask
 from dpm3d.detections import Detections
 from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Model, Suppression
-from dpm3d.model.refinement import ELEVATION, Trust
+from dpm3d.model.refinement import ELEVATION, OUTPUTS, SCORE_CUES, Trust
 from dpm3d.objects import Objects
 from dpm3d.refine import azimuths
 from dpm3d.refine.heads import ELEVATION_UNIT
@@ -20,7 +20,7 @@ from dpm3d.refine.refiner import Sightings
 from dpm3d.refine.truth import LOOSE_FIT, Truth
 
 _LEAST_CASES = 5
-_STANDARD_ERRORS = 1.5
+_STANDARD_ERRORS = 1.0
 _USUAL_SCORE_WEIGHTS = np.array([0.0, 3.0, 0.0, 0.0])
 """What holds without evidence, with the raw score counted from the model's threshold."""
 _LEAST_RAW_WEIGHT = 0.1
@@ -38,13 +38,22 @@ def boxes_improve(trials: Sequence[Trial]) -> bool:
     return _is_gain(after - before)
 
 
-def judge(trials: Sequence[Trial], model: Model, moves_boxes: bool, overlap: float) -> Trust:
+def judge(
+    trials: Sequence[Trial],
+    calibrating: Sequence[Trial],
+    model: Model,
+    *,
+    moves_boxes: bool,
+    overlap: float,
+    elevations: Floats,
+) -> Trust:
+    """`calibrating` are the trials whose raw scores can be believed, and `elevations` all that are labelled."""
     seen, objects = _best_sightings(trials)
     return Trust(
         moves_boxes,
-        _score_weights(trials, model, overlap),
+        _score_weights(calibrating, model, overlap),
         _azimuth_weights(seen, objects, model),
-        _elevation_helps(seen, objects),
+        _elevation_line(seen, objects, float(np.median(elevations))) if len(elevations) else None,
     )
 
 
@@ -60,7 +69,7 @@ def _paired_overlaps(first: Floats, second: Floats) -> Floats:
 
 def _best_sightings(trials: Sequence[Trial]) -> tuple[Sightings, Objects]:
     """For each object that was found, before or after moving, its sighting with the best raw score."""
-    seen, objects = [], []
+    seen, objects = [Sightings(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
     for truth, sightings in trials:
         order = np.argsort(-sightings.found.scores, kind="stable")
         halfway = (sightings.found.boxes + sightings.boxes) / 2  # favours neither
@@ -89,7 +98,7 @@ def _survivors(
     trials: Sequence[Trial], weights: Floats, rule: Suppression, overlap: float
 ) -> tuple[Floats, Mask]:
     """The cues of the detections that survive suppression and are not excused, and which are right."""
-    cues, rights = [], []
+    cues, rights = [np.empty((0, SCORE_CUES))], [np.empty(0, bool)]
     for truth, sightings in trials:
         kept = suppress(sightings.boxes, sightings.score_cues @ weights, rule)
         right = truth.claims(sightings.boxes[kept], overlap) >= 0
@@ -139,7 +148,9 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
     return mixed if _is_gain(gains) else fitted(np.array([0.0, 1, 2]))
 
 
-def _elevation_helps(seen: Sightings, objects: Objects) -> bool:
+def _elevation_line(seen: Sightings, objects: Objects, usual: float) -> tuple[float, float]:
     known = np.isfinite(objects.elevations)
     true, estimates = objects.elevations[known], seen.outputs[known, ELEVATION] * ELEVATION_UNIT
-    return bool(known.any()) and _is_gain(np.abs(true - np.median(true)) - np.abs(true - estimates))
+    return (
+        (ELEVATION_UNIT, 0.0) if _is_gain(np.abs(true - usual) - np.abs(true - estimates)) else (0.0, usual)
+    )

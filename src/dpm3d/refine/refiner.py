@@ -16,7 +16,7 @@ from dpm3d.model.refinement import AZIMUTH, ELEVATION, FITS, SHIFTS, Encoding, H
 from dpm3d.refine import azimuths
 from dpm3d.refine.candidates import choose_candidates
 from dpm3d.refine.crops import Cropper
-from dpm3d.refine.heads import ELEVATION_UNIT, mirrored, outputs_of, shifted
+from dpm3d.refine.heads import mirrored, outputs_of, shifted
 
 _SAME_OBJECT = Suppression(overlap=0.7, coverage=1.0)
 _HOPELESS = 0.02
@@ -47,8 +47,8 @@ class Sightings(NamedTuple):
             log_densities = self.azimuth_cues(symmetry) @ trust.azimuth
             turned, columns["azimuth_confidences"] = azimuths.estimate(log_densities, symmetry)
             columns["azimuths"] = turned if trust.azimuth[0] else found.azimuths
-        if trust.gives_elevation:
-            columns["elevations"] = (self.outputs[:, ELEVATION] * ELEVATION_UNIT).clip(-90, 90)
+        if trust.elevation:
+            columns["elevations"] = np.polyval(trust.elevation, self.outputs[:, ELEVATION]).clip(-90, 90)
         if found.cuboids.size and trust.moves_boxes:
             stretch = np.maximum(boxes.sizes(self.boxes), 1) / np.maximum(boxes.sizes(found.boxes), 1)
             centred = found.cuboids - boxes.centres(found.boxes)[:, None]
@@ -66,10 +66,11 @@ class Observer:
     def look(self, raster: Raster, found: Detections, move: bool) -> Sightings:
         """With `move`, candidates that move to the same place are merged, and looked at again there."""
         cropper = Cropper(raster)
+        inside = boxes.clip(found.boxes, *cropper.size)
         if not (move and len(found)):
-            return Sightings(found, found.boxes, self._outputs(cropper, found.boxes, self._mirror))
-        outputs = self._outputs(cropper, found.boxes, both_ways=False)
-        moved = boxes.clip(shifted(found.boxes, outputs[:, SHIFTS]), *cropper.size)
+            return Sightings(found, found.boxes, self._outputs(cropper, inside, self._mirror))
+        outputs = self._outputs(cropper, inside, both_ways=False)
+        moved = boxes.clip(shifted(inside, outputs[:, SHIFTS]), *cropper.size)
         leaders = suppress(moved, found.scores, _SAME_OBJECT)
         chances = expit(outputs[:, FITS].astype(float))
         votes = (boxes.overlaps(moved[leaders], moved) > _SAME_OBJECT.overlap) * (chances.sum(axis=1) + 1e-9)
@@ -81,10 +82,9 @@ class Observer:
         return Sightings(found[leaders], placed, outputs)
 
     def _outputs(self, cropper: Cropper, windows: Floats, both_ways: bool) -> Floats:
-        flipped = np.repeat([False, True][: 1 + both_ways], len(windows))
-        inputs = cropper.inputs(self._encoding, np.tile(windows, (1 + both_ways, 1)), flipped)
-        outputs = outputs_of(self._heads, inputs)
-        return (outputs[~flipped] + mirrored(outputs[flipped])) / 2 if both_ways else outputs
+        flipped = np.tile([False, True] if both_ways else [False], (len(windows), 1))
+        outputs = outputs_of(self._heads, cropper.inputs(self._encoding, windows, flipped))
+        return (outputs[::2] + mirrored(outputs[1::2])) / 2 if both_ways else outputs
 
 
 class Refiner:

@@ -1,0 +1,43 @@
+"""Matrix products on the calling thread. Unlike with BLAS, a row's result never depends on the other rows."""
+
+import numpy as np
+
+from dpm3d.arrays import Array, Floats
+from dpm3d.jit import kernel
+from dpm3d.simd import LANES, cursor, load, splat, store
+from dpm3d.simd.memory import round_up
+
+_PANEL = 2 * LANES
+
+
+def product(rows: Array, matrix: Floats) -> Floats:
+    """`rows @ matrix` in float32."""
+    depth, width = matrix.shape
+    if rows.shape[1] != depth:
+        raise ValueError(f"cannot multiply {rows.shape} by {matrix.shape}")
+    if width % _PANEL:
+        matrix = np.hstack([matrix, np.zeros((depth, -width % _PANEL), np.float32)])
+    result = np.empty((round_up(len(rows), 4), matrix.shape[1]), np.float32)
+    _product(np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32), result)
+    return result[: len(rows), :width]
+
+
+@kernel
+def _product(rows: Floats, matrix: Floats, result: Floats) -> None:
+    """Four rows by two vectors at a time. The last row stands in for those past the end."""
+    depth, width = matrix.shape
+    last = len(rows) - 1
+    for column in range(0, width, _PANEL):
+        for top in range(0, len(rows), 4):
+            a, b = cursor(rows) + top * depth, cursor(rows) + min(top + 1, last) * depth
+            c, d = cursor(rows) + min(top + 2, last) * depth, cursor(rows) + min(top + 3, last) * depth
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0)
+            for k in range(depth):
+                at = cursor(matrix) + k * width + column
+                left, right = load(at), load(at + LANES)
+                a0, a1, b0, b1 = a0 + left * a[k], a1 + right * a[k], b0 + left * b[k], b1 + right * b[k]
+                c0, c1, d0, d1 = c0 + left * c[k], c1 + right * c[k], d0 + left * d[k], d1 + right * d[k]
+            for row, (left, right) in enumerate(((a0, a1), (b0, b1), (c0, c1), (d0, d1))):
+                out = cursor(result) + (top + row) * width + column
+                store(out, left)
+                store(out + LANES, right)
