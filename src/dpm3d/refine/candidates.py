@@ -7,7 +7,7 @@ from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Suppression
 from dpm3d.model.refinement import Kind
 
-USUAL_COUNT = {"hog": 48, "deep": 32}
+USUAL_COUNT = {"hog": 40, "deep": 32}
 _LOOSE = Suppression(overlap=0.6, coverage=1.0)
 _STRONG = 1 / 3
 """How far up the range of a picture's scores a hit must lie to be a candidate beyond the usual count."""

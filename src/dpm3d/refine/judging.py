@@ -47,7 +47,7 @@ def judge(
     overlap: float,
     elevations: Floats,
 ) -> Trust:
-    """`calibrating` are the trials whose raw scores can be believed, and `elevations` all that are labelled."""
+    """`calibrating` are the trials whose raw scores can be believed. `elevations` are all the labels."""
     seen, objects = _best_sightings(trials)
     return Trust(
         moves_boxes,

@@ -18,8 +18,8 @@ from dpm3d.refine.candidates import choose_candidates
 from dpm3d.refine.crops import Cropper
 from dpm3d.refine.heads import mirrored, outputs_of, shifted
 
-_SAME_OBJECT = Suppression(overlap=0.7, coverage=1.0)
-_HOPELESS = 0.02
+_SAME_OBJECT = Suppression(overlap=0.8, coverage=1.0)
+_HOPELESS = 0.2
 """A candidate less likely than this after the first look gets no second one."""
 
 
