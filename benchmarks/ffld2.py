@@ -21,7 +21,7 @@ class Ffld2(NamedTuple):
     model: Path
 
     def seconds(self, pictures: list[Pixels]) -> float:
-        """CPU time for a picture once it is warm, without decoding. It keeps FFTW's plans beside the program."""
+        """CPU time for a picture once warm, without decoding. FFTW's plans are kept beside the program."""
         with tempfile.TemporaryDirectory() as folder:
             listing = _write_as_voc([pictures[0], *pictures], Path(folder))
             command = [self.program.resolve(), "--model", self.model.resolve(), "--interval", "10", listing]

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dpm3d.cli import options
+from dpm3d.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ def calibrate(
 
     detector = Detector(load(model).model)
     check_output(output, [*model_paths(model), data])
+    if output.suffix.lower() != ".safetensors":
+        raise InputError(f"{output}: end the model's name with .safetensors")
     dataset = load_dataset(data, split or default_split(data, "train"))
     calibration.calibrate(detector, dataset, seed=seed, threads=threads).save(output)
     _log.info("Wrote %s, which --fast can search with.", output)
