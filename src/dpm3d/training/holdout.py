@@ -33,7 +33,9 @@ def choose_held_out(scenes: Sequence[Scene], share: float, seed: int, workers: W
             if nearer and taken + amounts[group] <= whole / 2:
                 held |= groups == group
                 taken += amounts[group]
-    return held & bool(counts[held].any())
+    directed = np.array([np.isfinite(scene.targets.azimuths).any() for scene in scenes])
+    leaves_azimuths = directed[~held].any() or not directed.any()
+    return held & bool(counts[held].any() and leaves_azimuths)
 
 
 def _groups(scenes: Sequence[Scene], count: int, workers: Workers) -> Ints:

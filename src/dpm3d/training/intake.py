@@ -40,26 +40,11 @@ def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: 
     inspected = list(workers.map(_inspect, [picture.path for picture in listed if picture.path]))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
     lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
-    skipped = defaultdict(list)
-    for picture in pictures:
-        for reason in skip_reasons(picture.objects[picture.objects.labelled(label)], picture.size):
-            skipped[reason].append(picture.name)
-    usable = skipped.pop("", [])
-    for reason, names in skipped.items():
-        distinct = list(dict.fromkeys(names))
-        more = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
-        _log.info(
-            "Skipping %d × %s (%s): in %s%s.", len(names), label, reason, ", ".join(distinct[:_NAMED]), more
-        )
-    if len(dataset.labels) and skipped and not usable:
-        raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
     scenes = [scene_of(picture, label, lookalike) for picture in pictures]
-    return Intake(
-        pictures,
-        scenes,
-        [mark for _, mark in inspected],
-        {reason: len(names) for reason, names in skipped.items()},
-    )
+    skipped = _report_skipped(pictures, label)
+    if len(dataset) and not any(len(scene.targets) for scene in scenes):
+        raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
+    return Intake(pictures, scenes, [mark for _, mark in inspected], skipped)
 
 
 def scene_of(picture: Picture, label: str, lookalike: str | None = None) -> Scene:
@@ -83,3 +68,19 @@ def scene_of(picture: Picture, label: str, lookalike: str | None = None) -> Scen
 def _inspect(path: Path) -> tuple[tuple[int, int], str]:
     height, width, _ = read_image(path).shape
     return (width, height), fingerprint(path)
+
+
+def _report_skipped(pictures: Sequence[Picture], label: str) -> dict[str, int]:
+    skipped = defaultdict(list)
+    for picture in pictures:
+        for reason in filter(
+            None, skip_reasons(picture.objects[picture.objects.labelled(label)], picture.size)
+        ):
+            skipped[reason].append(picture.name)
+    for reason, names in skipped.items():
+        distinct = list(dict.fromkeys(names))
+        more = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
+        _log.info(
+            "Skipping %d × %s (%s): in %s%s.", len(names), label, reason, ", ".join(distinct[:_NAMED]), more
+        )
+    return {reason: len(names) for reason, names in skipped.items()}

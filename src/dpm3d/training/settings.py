@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import get_args
 
 import numpy as np
@@ -37,7 +38,7 @@ class Settings:
     holdout: float
     seed: int
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if not self.label.strip():
             raise InputError("the label is empty")
         for name, value, choices in (
@@ -47,6 +48,9 @@ class Settings:
         ):
             if value is not None and value not in choices:
                 raise InputError(f"unknown {name} '{value}'; choose from {', '.join(choices)}")
+        for name in ("views", "parts", "symmetry", "seed"):
+            if not isinstance(getattr(self, name), Integral | None):
+                raise InputError(f"{name} must be a whole number, not {getattr(self, name)!r}")
         most_views = limits.MAX_VIEWS // (2 if self.method == "vdpm" else 1)
         for name, number, least, most in (
             ("views", self.views, 1, most_views),

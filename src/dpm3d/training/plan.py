@@ -1,0 +1,66 @@
+"""A run as it is settled before the work starts, and the course that it builds."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dpm3d.datasets.dataset import Dataset
+from dpm3d.features.extractor import Extractor
+from dpm3d.geometry.synthetic import bundled_backgrounds
+from dpm3d.learning.course import Course
+from dpm3d.objects import Objects
+from dpm3d.training.budget import Budget, share_memory
+from dpm3d.training.holdout import choose_held_out
+from dpm3d.training.intake import Intake
+from dpm3d.training.renders import render_count, render_scenes
+from dpm3d.training.settings import Settings
+from dpm3d.training.sources import Sources
+from dpm3d.workers import Workers
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    features: Extractor
+    sources: Sources
+    intake: Intake
+    renderings: int
+    budget: Budget
+
+    @property
+    def identity(self) -> object:
+        """All that shapes the model. Files count by their content, so they may move between attempts."""
+        labels = [scene.occupied for scene in self.intake.scenes]
+        data = self.sources.dataset.format, self.intake.fingerprints, labels, self.sources.meshes
+        return self.settings, self.features, self.renderings, self.budget, data
+
+
+def make_plan(settings: Settings, features: Extractor, sources: Sources, intake: Intake, memory: int) -> Plan:
+    objects = Objects.concatenate([scene.targets for scene in intake.scenes])
+    renderings = render_count(len(objects)) if sources.meshes and not settings.photos_only else 0
+    recipe = settings.recipe(objects, sources.meshes)
+    budget = share_memory(recipe, len(objects) + renderings, features.depth, memory)
+    return Plan(settings, features, sources, intake, renderings, budget)
+
+
+def build_course(plan: Plan, folder: Path, workers: Workers) -> tuple[Course, Dataset]:
+    """The course, with its renderings in `folder`, and the labels as given, with a picture for each scene."""
+    settings, recipe, meshes = plan.settings, plan.budget.recipe, plan.sources.meshes
+    pictures, scenes = plan.intake.pictures, plan.intake.scenes
+    if plan.renderings:
+        _log.info("Rendering about %d pictures of %d meshes.", plan.renderings, len(meshes))
+        empty = [scene.path for scene in scenes if not len(scene.occupied)] or bundled_backgrounds()
+        more_pictures, more_scenes = render_scenes(
+            meshes, recipe, plan.renderings, settings.elevation, empty, folder, workers
+        )
+        pictures, scenes = pictures + more_pictures, scenes + more_scenes
+    # Renderings are held out only for want of photos.
+    eligible = plan.intake.scenes if len(plan.sources.dataset) else scenes
+    held = set(np.flatnonzero(choose_held_out(eligible, settings.holdout, settings.seed, workers)))
+    numbered = tuple(replace(scene, number=at, held_out=at in held) for at, scene in enumerate(scenes))
+    truth = replace(plan.sources.dataset, pictures=tuple(pictures))
+    return Course(recipe, plan.features, numbered, meshes), truth

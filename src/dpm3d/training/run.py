@@ -1,0 +1,50 @@
+"""Carrying out a plan, from the start or from its checkpoint."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dpm3d.learning.course import Course, State
+from dpm3d.learning.roots import first_model
+from dpm3d.model.model import Model
+from dpm3d.training.assessment import Assessment, with_cascade
+from dpm3d.training.budget import threads_within
+from dpm3d.training.card import card_of
+from dpm3d.training.plan import Plan, build_course
+from dpm3d.training.steps import Step, duration, plan_steps, run_steps
+from dpm3d.training.suspects import report_suspects
+from dpm3d.training.workspace import Workspace
+from dpm3d.workers import open_workers
+
+_LEAST_AREA = 0.2
+"""A picture that is searched at a small scale is still decoded whole."""
+_log = logging.getLogger(__name__)
+
+
+def carry_out(plan: Plan, workspace: Workspace, memory: int, threads: int, cluster: object) -> Model:
+    with open_workers(threads, cluster) as workers:
+        course, truth = build_course(plan, workspace.folder, workers)
+        state = workspace.load(plan.features) or State(first_model(course, workers))
+    enlargement = state.model.enlargement
+    assessment = Assessment(course, truth, plan.settings.refiner, plan.budget.example_bytes)
+    steps = plan_steps(course, assessment, enlargement)
+    largest = max(scene.pixels for scene in course.scenes) * max(enlargement**2, _LEAST_AREA)
+    with open_workers(threads_within(memory, threads, largest), cluster) as workers:
+        _announce(course, steps, state.steps, workers.count, plan.budget.expected_bytes)
+        state = run_steps(steps, state, workspace, workers)
+        model = with_cascade(state.model, course, workers)
+    report_suspects(state.suspects, plan.sources.dataset, model.label)
+    return replace(model, card=card_of(model, course, plan.sources.dataset, plan.intake))
+
+
+def _announce(course: Course, steps: Sequence[Step], done: int, cores: int, expected_bytes: int) -> None:
+    _log.info(
+        "%s '%s' by %s on %d objects in %d pictures: about %s and up to %.1f GB.",
+        "Going on training" if done else "Training",
+        course.recipe.label,
+        course.recipe.method.name,
+        sum(len(scene.targets) for scene in course.scenes),
+        len(course.scenes),
+        duration(sum(step.seconds for step in steps[done:]) / cores),
+        expected_bytes / 1e9,
+    )
