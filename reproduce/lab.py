@@ -1,0 +1,105 @@
+"""Training and testing, with every model and its detections kept in a work folder for the next time."""
+
+import hashlib
+import logging
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dpm3d
+from dpm3d import Dataset, InputError
+from dpm3d.batch.whole_dataset import detect_dataset
+from dpm3d.fingerprints import fingerprint
+from dpm3d.metrics.results import LabelResult
+from dpm3d.model.blends import is_continuous
+from reproduce.runs import Run
+from reproduce.tables import Table
+
+_USUAL_BINS = 8
+log = logging.getLogger("dpm3d.reproduce")
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the models of one label learn from."""
+
+    photos: Dataset | None
+    meshes: tuple[Path, ...]
+    elevation: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Lab:
+    work: Path
+    threads: int | None = None
+    negatives: Path | None = None
+    mesh_up: str | None = None
+    mesh_front: str | None = None
+    seed: int = 0
+
+    def model(self, run: Run, material: Material) -> Path:
+        """The model's file. Runs that come to the same training share one, whatever their recipes."""
+        data = material.photos if run.photos is None else self._some_photos(material.photos, run)
+        options = self._training_options(run, material)
+        path = self.work / f"{run.label}-{run.method}-{digest(data, sorted(options.items()))}.safetensors"
+        if not path.exists():
+            log.info("Training %s.", run)
+            self.work.mkdir(parents=True, exist_ok=True)
+            dpm3d.train(data, **options, output=path, threads=self.threads)
+        return path
+
+    def detections(
+        self, run: Run, material: Material, test: Dataset, angle_step: float | None = None
+    ) -> Dataset:
+        """The high-recall list. Only a continuous model takes the angle step."""
+        model = self.model(run, material)
+        detector = dpm3d.load(model)
+        angle_step = angle_step if is_continuous(detector.model) else None
+        path = self.work / f"{model.stem}-{digest(test, fingerprint(model), angle_step)}.csv"
+        if not path.exists():
+            log.info("Testing %s on %d pictures.", run, len(test))
+            found = detect_dataset(
+                detector, test, threshold=-math.inf, angle_step=angle_step, threads=self.threads
+            )
+            dpm3d.save_dataset(found, path)
+        return dpm3d.load_dataset(path)
+
+    def result(self, table: Table, run: Run, material: Material, test: Dataset) -> LabelResult:
+        return score(table, run, test, self.detections(run, material, test, table.angle_step))
+
+    def _training_options(self, run: Run, material: Material) -> dict[str, Any]:
+        options = {name: value for name, value in run.settings.items() if name not in ("training", "photos")}
+        options |= {"refine": "none", "seed": self.seed, "negatives": self.negatives}
+        if run.needs_meshes or material.photos is None:
+            options |= {"cad": material.meshes, "mesh_up": self.mesh_up, "mesh_front": self.mesh_front}
+            options |= {"elevation": material.elevation, "photos_only": run.training == "real"}
+        return options
+
+    def _some_photos(self, data: Dataset | None, run: Run) -> Dataset | None:
+        """A larger choice holds every smaller one."""
+        if not run.photos:
+            return None
+        showing = [picture for picture in data or () if picture.objects.labelled(run.label).any()]
+        if data is None or len(showing) < run.photos:
+            raise InputError(
+                f"{len(showing)} training photos show a '{run.label}', not {run.photos}; see --photos"
+            )
+        chosen = np.random.default_rng(self.seed).permutation(len(showing))[: run.photos]
+        return replace(data, pictures=tuple(showing[index] for index in sorted(chosen)))
+
+
+def score(table: Table, run: Run, truth: Dataset, found: Dataset) -> LabelResult:
+    bins = table.bins or run.views or _USUAL_BINS
+    return dpm3d.evaluate(truth, found, label=run.label, protocol=table.protocol, bins=bins)[run.label]
+
+
+def digest(data: Dataset | None, *settings: object) -> str:
+    """Of the settings, and of the pictures' paths and labels."""
+    mark = hashlib.sha256(repr(settings).encode())
+    for picture in data or ():
+        columns = [values.tolist() for values in picture.objects.columns().values()]
+        mark.update(repr((picture.path, columns)).encode())
+    return mark.hexdigest()[:10]
