@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.special import huber, log_expit, log_softmax
 
 from dpm3d import boxes, viewpoints
+from dpm3d.detections import Detections
 from dpm3d.features.raster import Raster
 from dpm3d.model.refinement import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Heads
 from dpm3d.objects import Objects
@@ -15,7 +16,7 @@ from dpm3d.refine import azimuths
 from dpm3d.refine.candidates import USUAL_COUNT, choose_candidates
 from dpm3d.refine.crops import Cropper, fit_encoding
 from dpm3d.refine.descent import gradients
-from dpm3d.refine.examples import TARGET, Lesson, examples_of
+from dpm3d.refine.examples import TARGET, Lesson, Study, examples_of
 from dpm3d.refine.folds import apart_from, folds_of
 from dpm3d.refine.heads import mirrored_shifts, shifted, shifts_between
 from dpm3d.refine.lookalikes import lookalike_groups
@@ -136,7 +137,7 @@ def test_flipped_examples_are_made_only_when_allowed(tmp_path, encoding, mirror,
     Image.fromarray(noise(0, 80, 80)).save(tmp_path / "a.png")
     truth = Truth(Objects([[20, 20, 60, 60]], azimuths=70), Objects())
     _, targets = examples_of(
-        encoding, mirror, 0, Lesson(0, tmp_path / "a.png", truth, np.empty((0, 4)), 40, 0)
+        encoding, mirror, 0, Lesson(0, Study(tmp_path / "a.png", truth, Detections()), 40, 0)
     )
     assert set(targets["azimuth"][np.isfinite(targets["azimuth"])]) == taught
 

@@ -31,7 +31,8 @@ def agreement(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
 def cues(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
     """(N, phases, AZIMUTH_CUES): the head's log density, and the nearness to the view and to its axis."""
     turns = np.radians(PHASES - symmetry * views[:, None])
-    return np.nan_to_num(np.stack([product(coefficients, WAVES), np.cos(turns), np.cos(2 * turns)], axis=2))
+    stacked: Floats = np.stack([product(coefficients, WAVES), np.cos(turns), np.cos(2 * turns)], axis=2)
+    return np.nan_to_num(stacked)  # a view without an azimuth says nothing
 
 
 def estimate(log_densities: Floats, symmetry: int) -> tuple[Floats, Floats]:

@@ -22,6 +22,10 @@ _CONTEXT = 1.15
 """The cells span this many times the box."""
 _HOG_CELL = 6
 _MIRROR_ORDER = np.r_[Hog.mirror_order, CHANNELS : CROP_CHANNELS["hog"]]
+_NEAR_EDGE = 0.2
+"""Of the box's size."""
+_CUE_GAIN = 3
+"""So that five numbers are not lost among two thousand."""
 _BATCH = 32
 _WHITENING = 0.25
 """The power of its variance that a projected channel is divided by: halfway to white."""
@@ -98,7 +102,8 @@ class Cropper:
         sizes = np.maximum(boxes.sizes(windows), 1)
         margins = np.hstack([windows[:, :2], self.size - windows[:, 2:]]) / np.tile(sizes, 2)
         margins[flipped] = margins[flipped][:, [2, 1, 0, 3]]
-        return 3 * np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), (1 - 5 * margins).clip(0, 1)])
+        at_edge = (1 - margins / _NEAR_EDGE).clip(0, 1)
+        return np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), at_edge]).astype(np.float32) * _CUE_GAIN
 
 
 def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:

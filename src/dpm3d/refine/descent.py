@@ -51,7 +51,7 @@ def trained(
         slopes = gradients(heads, inputs[batch] * mask, targets[batch], symmetry)
         rate = pace * _RATE * min((step + 1) / (0.1 * steps), (steps - step) / (0.9 * steps))
         for layer, slope, moment in zip((heads.hidden, heads.output), slopes, moments, strict=True):
-            _adam(layer.reshape(-1), slope.reshape(-1), *moment, rate, _DECAY, step + 1)
+            _adam(layer.reshape(-1), slope.reshape(-1), moment[0], moment[1], rate, _DECAY, step + 1)
     return heads
 
 

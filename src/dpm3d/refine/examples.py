@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from dpm3d import boxes
 from dpm3d.arrays import Array, Floats
+from dpm3d.detections import Detections
 from dpm3d.features.raster import Raster
 from dpm3d.images import read_image
 from dpm3d.model.refinement import Encoding
@@ -34,13 +35,22 @@ _OBJECT_JITTER = (0.01, 0.2)
 _CANDIDATE_JITTER = (0.0, 0.1)
 
 
+class Study(NamedTuple):
+    """A training picture."""
+
+    path: Path
+    truth: Truth
+    candidates: Detections
+
+    def raster(self) -> Raster:
+        return Raster.of(read_image(self.path))
+
+
 class Lesson(NamedTuple):
     """One picture's share of the examples."""
 
     picture: int
-    path: Path
-    truth: Truth
-    candidates: Floats
+    study: Study
     around_objects: int
     around_candidates: int
 
@@ -48,17 +58,17 @@ class Lesson(NamedTuple):
 def examples_of(encoding: Encoding, mirror: bool, seed: int, lesson: Lesson) -> tuple[Array, Array]:
     """The inputs and the targets."""
     random = np.random.default_rng([seed, lesson.picture])
-    cropper = Cropper(Raster.of(read_image(lesson.path)))
+    study, cropper = lesson.study, Cropper(lesson.study.raster())
     windows = np.vstack(
         [
-            _jittered(lesson.truth.objects.boxes, lesson.around_objects, _OBJECT_JITTER, random),
-            _jittered(lesson.candidates, lesson.around_candidates, _CANDIDATE_JITTER, random),
+            _jittered(study.truth.objects.boxes, lesson.around_objects, _OBJECT_JITTER, random),
+            _jittered(study.candidates.boxes, lesson.around_candidates, _CANDIDATE_JITTER, random),
         ]
     )
     windows = boxes.clip(windows, *cropper.size)
     windows = windows[boxes.sizes(windows).min(axis=1) >= 1]
     flipped = mirror & (random.random(len(windows)) < 0.5)
-    targets = _targets(lesson.truth, windows)
+    targets = _targets(study.truth, windows)
     targets["picture"] = lesson.picture
     targets["shifts"][flipped] = mirrored_shifts(targets["shifts"][flipped])
     targets["azimuth"][flipped] *= -1

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +12,16 @@ from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.datasets.dataset import Picture
 from dpm3d.detections import Detections
 from dpm3d.errors import InputError
-from dpm3d.features.raster import Raster
-from dpm3d.images import image_size, read_image
+from dpm3d.images import image_size
 from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Model
 from dpm3d.model.refinement import NETWORK, Encoding, Heads, Kind, Refinement, check_available
-from dpm3d.refine.candidates import choose_candidates
 from dpm3d.refine.crops import Cropper, fit_encoding, grid_for
 from dpm3d.refine.descent import initial_heads, trained
-from dpm3d.refine.examples import TARGET, Lesson, examples_of
+from dpm3d.refine.examples import TARGET, Lesson, Study, examples_of
 from dpm3d.refine.folds import apart_from, calibrating, folds_of
 from dpm3d.refine.judging import Trial, boxes_improve, judge
-from dpm3d.refine.refiner import Observer, Sightings
+from dpm3d.refine.refiner import Observer
 from dpm3d.refine.truth import LOOSE_FIT, Truth
 from dpm3d.workers import Workers
 
@@ -40,7 +37,7 @@ class _Effort(NamedTuple):
 _EFFORTS = {"hog": _Effort(3000, 6), "deep": _Effort(400, 30)}
 _CANDIDATE_SHARE = 0.4
 _ENCODING_PICTURES = 100
-_FINAL_EPOCHS, _FINAL_PACE = 0.3, 0.4
+_FINAL_SHARE, _FINAL_PACE = 0.3, 0.4
 
 
 def fit_refinement(
@@ -59,106 +56,71 @@ def fit_refinement(
     """The refinement, and its suppressed detections on the held-out pictures by heads that never saw them.
 
     Args:
-        found: The model's candidates on each picture, or None where it was not scanned.
+        found: What `choose_candidates` chose on each picture, or None where it was not scanned.
         held_out: The scanned pictures that the model was not trained on.
         memory: Bytes for the examples.
         overlap: A score is the probability of overlapping an object this much.
     """
     check_available(kind)
-    paths = [_path_of(picture) for picture in pictures]
-    truths = [
-        Truth.of(picture.objects, model.label, picture.size or image_size(path))
-        for picture, path in zip(pictures, paths, strict=True)
-    ]
-    if not any(len(truth.objects) for truth in truths):
+    studies = [_study(picture, own, model.label) for picture, own in zip(pictures, found, strict=True)]
+    truths, scanned = [study.truth for study in studies], np.array([own is not None for own in found])
+    if not any(truth.objects for truth in truths):
         raise InputError(f"the refiner has no usable '{model.label}' to learn from")
-    scanned = np.array([own is not None for own in found])
-    candidates = [
-        Detections() if own is None else own[choose_candidates(own.boxes, own.scores, kind)] for own in found
-    ]
+    folds = folds_of(truths, scanned, held_out)
     with threadpool_limits(1):  # sums must not depend on how BLAS splits them
-        encoding = _encoding(kind, paths, truths, workers)
-        lessons = _lessons(encoding, paths, truths, candidates, memory)
-        inputs, targets = _examples(encoding, lessons, mirror, seed, workers)
-        random, epochs = np.random.default_rng(seed), _EFFORTS[kind].epochs
-        train = partial(trained, inputs=inputs, targets=targets, symmetry=model.symmetry, random=random)
-        folds, start = folds_of(truths, scanned, held_out), initial_heads(encoding.inputs, random)
-        fold_heads = [
-            train(
-                start,
-                rows=np.flatnonzero(apart_from(fold, truths)[targets["picture"]]),
-                epochs=epochs,
-                pace=1,
-            )
-            for fold in folds
-        ]
-        heads = train(
-            fold_heads[0], rows=np.arange(len(targets)), epochs=epochs * _FINAL_EPOCHS, pace=_FINAL_PACE
-        )
-
-        def trials_with(move: bool) -> dict[int, Trial]:
-            trials = {}
-            for fold, own in zip(folds, fold_heads, strict=True):
-                look = partial(_look, Observer(encoding, own, mirror), move)
-                members = np.flatnonzero(fold).tolist()
-                seen = workers.map(look, [(paths[at], candidates[at]) for at in members])
-                trials |= {at: Trial(truths[at], each) for at, each in zip(members, seen, strict=True)}
-            return trials
-
-        trials = trials_with(move=True)
+        encoding = _encoding(kind, studies, workers)
+        examples = _examples(encoding, _lessons(encoding, studies, memory), mirror, seed, workers)
+        taught = [apart_from(fold, truths) for fold in folds]
+        *fold_heads, heads = _heads(*examples, taught, _EFFORTS[kind].epochs, model.symmetry, seed)
+        observers = [Observer(encoding, own, mirror) for own in fold_heads]
+        trials = _trials(studies, folds, observers, workers, move=True)
         if not (moves_boxes := boxes_improve([*trials.values()])):
-            trials = trials_with(move=False)
+            trials = _trials(studies, folds, observers, workers, move=False)
         elevations = np.concatenate([truth.objects.elevations for truth in truths])
         trust = judge(
             [*trials.values()],
-            [trials[at] for at in np.flatnonzero(calibrating(truths, scanned, held_out)).tolist()],
+            [trials[at] for at in _members(calibrating(truths, scanned, held_out))],
             model,
             moves_boxes=moves_boxes,
             overlap=overlap,
             elevations=elevations[np.isfinite(elevations)],
         )
-        refined = [
-            trials[at].sightings.conclude(trust, model.symmetry) for at in np.flatnonzero(held_out).tolist()
-        ]
+        refined = [trials[at].sightings.conclude(trust, model.symmetry) for at in _members(held_out)]
     stored = Heads(heads.hidden.astype(np.float16), heads.output)
     refinement = Refinement(encoding, stored, trust, mirror, NETWORK if kind == "deep" else None)
     return refinement, [own[suppress(own.boxes, own.scores, model.suppression)] for own in refined]
 
 
-def _path_of(picture: Picture) -> Path:
+def _study(picture: Picture, found: Detections | None, label: str) -> Study:
     if picture.path is None:
         raise InputError(f"{picture.name}: the data set does not say where this picture is")
-    return picture.path
+    truth = Truth.of(picture.objects, label, picture.size or image_size(picture.path))
+    return Study(picture.path, truth, found or Detections())
 
 
-def _encoding(kind: Kind, paths: list[Path], truths: list[Truth], workers: Workers) -> Encoding:
-    shown = [(path, truth.objects.boxes) for path, truth in zip(paths, truths, strict=True) if truth.objects]
-    grid = grid_for(kind, np.vstack([objects for _, objects in shown]))
+def _members(chosen: Mask) -> list[int]:
+    return [at for at, is_member in enumerate(chosen) if is_member]
+
+
+def _encoding(kind: Kind, studies: list[Study], workers: Workers) -> Encoding:
+    shown = [study for study in studies if study.truth.objects]
+    grid = grid_for(kind, np.vstack([study.truth.objects.boxes for study in shown]))
     sample = shown[:: math.ceil(len(shown) / _ENCODING_PICTURES)]
     return fit_encoding(kind, grid, np.vstack(list(workers.map(partial(_sample_cells, kind, grid), sample))))
 
 
-def _sample_cells(kind: Kind, grid: tuple[int, int], shown: tuple[Path, Floats]) -> Floats:
-    path, objects = shown[0], shown[1][:3]
-    return Cropper(Raster.of(read_image(path))).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
+def _sample_cells(kind: Kind, grid: tuple[int, int], study: Study) -> Floats:
+    objects = study.truth.objects.boxes[:2]
+    return Cropper(study.raster()).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
 
 
-def _lessons(
-    encoding: Encoding, paths: list[Path], truths: list[Truth], candidates: list[Detections], memory: int
-) -> list[Lesson]:
-    effort, counts = _EFFORTS[encoding.kind], [len(truth.objects) for truth in truths]
-    total = min(effort.examples * math.sqrt(sum(counts)), memory // (encoding.inputs + TARGET.itemsize))
+def _lessons(encoding: Encoding, studies: list[Study], memory: int) -> list[Lesson]:
+    counts = [len(study.truth.objects) for study in studies]
+    room = memory // (encoding.inputs + TARGET.itemsize)
+    total = min(_EFFORTS[encoding.kind].examples * math.sqrt(sum(counts)), room)
     around_objects = _shares(counts, (1 - _CANDIDATE_SHARE) * total)
-    around_candidates = _shares([len(own) for own in candidates], _CANDIDATE_SHARE * total)
-    lessons = map(
-        Lesson,
-        range(len(paths)),
-        paths,
-        truths,
-        (own.boxes for own in candidates),
-        around_objects,
-        around_candidates,
-    )
+    around_candidates = _shares([len(study.candidates) for study in studies], _CANDIDATE_SHARE * total)
+    lessons = map(Lesson, range(len(studies)), studies, around_objects, around_candidates)
     return [lesson for lesson in lessons if lesson.around_objects + lesson.around_candidates]
 
 
@@ -180,5 +142,32 @@ def _examples(
     return inputs[:count], targets[:count]
 
 
-def _look(observer: Observer, move: bool, picture: tuple[Path, Detections]) -> Sightings:
-    return observer.look(Raster.of(read_image(picture[0])), picture[1], move)
+def _heads(
+    inputs: Array, targets: Array, taught: list[Mask], epochs: int, symmetry: int, seed: int
+) -> list[Heads]:
+    """Heads from each set of pictures; and last, the first of those trained a little longer on all."""
+    random = np.random.default_rng(seed)
+    start = initial_heads(inputs.shape[1], random)
+    train = partial(trained, inputs=inputs, targets=targets, symmetry=symmetry, random=random)
+    heads = [
+        train(start, rows=np.flatnonzero(own[targets["picture"]]), epochs=epochs, pace=1) for own in taught
+    ]
+    return [
+        *heads,
+        train(heads[0], rows=np.arange(len(targets)), epochs=epochs * _FINAL_SHARE, pace=_FINAL_PACE),
+    ]
+
+
+def _trials(
+    studies: list[Study], folds: list[Mask], observers: list[Observer], workers: Workers, move: bool
+) -> dict[int, Trial]:
+    """By picture, what the heads that never saw it make of its candidates."""
+    trials: dict[int, Trial] = {}
+    for members, observer in zip(map(_members, folds), observers, strict=True):
+        results = workers.map(partial(_trial, observer, move), [studies[at] for at in members])
+        trials.update(zip(members, results, strict=True))
+    return trials
+
+
+def _trial(observer: Observer, move: bool, study: Study) -> Trial:
+    return Trial(study.truth, observer.look(study.raster(), study.candidates, move))

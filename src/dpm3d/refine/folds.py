@@ -1,6 +1,7 @@
 """Which pictures judge the heads, and which must then be kept from them."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -29,10 +30,11 @@ def calibrating(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> Mask:
 
 
 def _shows_enough(chosen: Mask, truths: Sequence[Truth]) -> bool:
-    return sum(len(truths[at].objects) for at in np.flatnonzero(chosen)) >= _ENOUGH_OBJECTS
+    return sum(len(truth.objects) for truth in compress(truths, chosen)) >= _ENOUGH_OBJECTS
 
 
 def apart_from(fold: Mask, truths: Sequence[Truth]) -> Mask:
     """The other pictures that show none of the fold's physical objects."""
-    names = {name for at in np.flatnonzero(fold) for name in truths[at].objects.instances} - {""}
-    return ~fold & np.array([names.isdisjoint(truth.objects.instances) for truth in truths])
+    names = {name for truth in compress(truths, fold) for name in truth.objects.instances} - {""}
+    unrelated: Mask = np.array([names.isdisjoint(truth.objects.instances) for truth in truths])
+    return unrelated & ~fold

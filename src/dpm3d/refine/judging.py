@@ -98,7 +98,8 @@ def _survivors(
     trials: Sequence[Trial], weights: Floats, rule: Suppression, overlap: float
 ) -> tuple[Floats, Mask]:
     """The cues of the detections that survive suppression and are not excused, and which are right."""
-    cues, rights = [np.empty((0, SCORE_CUES))], [np.empty(0, bool)]
+    cues: list[Floats] = [np.empty((0, SCORE_CUES))]
+    rights: list[Mask] = [np.empty(0, bool)]
     for truth, sightings in trials:
         kept = suppress(sightings.boxes, sightings.score_cues @ weights, rule)
         right = truth.claims(sightings.boxes[kept], overlap) >= 0
@@ -138,7 +139,8 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
 
     def errors(estimates: Floats) -> Floats:
         beyond = viewpoints.distance(estimates, objects.azimuths, symmetry) - objects.azimuth_tolerances
-        return np.sqrt(beyond.clip(0))
+        damped: Floats = np.sqrt(beyond.clip(0))  # or a few reversals would decide everything
+        return damped
 
     mixed = fitted(np.array([1.0, 0, 0]))
     if not model.knows_azimuths:

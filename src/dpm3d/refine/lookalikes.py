@@ -23,8 +23,8 @@ def lookalike_groups(paths: Sequence[Path], count: int, workers: Workers) -> Int
         return np.arange(len(paths))
     thumbnails = np.array(list(workers.map(_thumbnail, paths)))
     sample = thumbnails[:: -(-len(paths) // _MOST_CLUSTERED)]
-    groups: Ints = fcluster(linkage(sample, "ward"), count, "maxclust") - 1
-    return groups.take(vq(thumbnails, sample)[0])
+    groups: Ints = fcluster(linkage(sample, "ward"), count, "maxclust")[vq(thumbnails, sample)[0]] - 1
+    return groups
 
 
 def _thumbnail(path: Path) -> Floats:
