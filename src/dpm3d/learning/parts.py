@@ -10,9 +10,9 @@ from dpm3d.arrays import Floats
 from dpm3d.model.model import Model, Part
 from dpm3d.model.stars import SIDE
 
-FIRST_STIFFNESS = 0.05
-_FIRST_STRENGTH = 0.25
-"""A new part is this share of the root under it. Four fine cells answer for each coarse one."""
+FIRST_STIFFNESS = 0.005
+_FIRST_STRENGTH = 0.025
+"""New parts are faint copies of the root. Strong ones would pull the positives to the strongest view."""
 _PASSES = 4
 
 
