@@ -21,7 +21,7 @@ from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSea
 from dpm3d.inference.suppression import suppress
 from dpm3d.limits import MAX_ENLARGEMENT, MAX_PIXELS
 from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import Blend, blends_of, own_blends
+from dpm3d.model.blends import blends_of
 from dpm3d.model.model import Model
 from dpm3d.model.stars import Stars
 from dpm3d.refine.refiner import Refiner
@@ -63,21 +63,19 @@ class Finder:
         self.scorer = Scorer(assemble(model, blends))
         self.describer = Describer(model, blends, self.scorer.stars)
         self.refiner = Refiner(model) if model.refinement else None
-        self.search: Search
         if coarse_to_fine and not model.knows_azimuths:
             raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
-        if coarse_to_fine and len(blends) > _COARSE_VIEWS:
-            turning = sorted(blends, key=lambda blend: blend.azimuth or 0)
-            self.search = self._starting_from(turning[:: round(len(blends) / _COARSE_VIEWS + 0.01)], fast)
-        elif fast and len(blends) > len(model.views):
-            self.search = self._starting_from(own_blends(model), fast)
+        # Blends share their filters, so a cascade over all of them would follow up each peak many times.
+        first_views = _COARSE_VIEWS if coarse_to_fine else len(model.views) if fast else len(blends)
+        self.search: Search
+        if first_views < len(blends):
+            turning = np.argsort(self.scorer.stars.stars["azimuth"], kind="stable")
+            few = turning[np.linspace(0, len(blends), first_views, endpoint=False).round().astype(int)]
+            coarse = assemble(model, [blends[index] for index in few])
+            first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
+            self.search = CoarseToFineSearch(first, few, self.scorer, model.symmetry)
         else:
             self.search = self._cascade(self.scorer.stars) if fast else ExactSearch(self.scorer)
-
-    def _starting_from(self, few: list[Blend], fast: bool) -> Search:
-        coarse = assemble(self.model, few)
-        first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
-        return CoarseToFineSearch(first, coarse.stars["azimuth"], self.scorer, self.model.symmetry)
 
     def _cascade(self, stars: Stars) -> Search:
         if not self.model.cascade:

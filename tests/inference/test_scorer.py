@@ -100,14 +100,21 @@ def test_the_largest_root_with_the_most_parts_at_the_farthest_anchors(window):
     )
 
 
-@given(scorers, levels, windows, st.integers(0, REACH))
-def test_direct_scoring_keeps_within_its_reach_and_gives_each_part_its_share(scorer, level, window, reach):
-    hits, near = random_hits(0, scorer, window, 1), slice(REACH - reach, REACH + reach + 1)
+@given(scorers, levels, windows, st.integers(0, REACH), st.integers(-REACH, REACH))
+def test_direct_scoring_keeps_within_its_reach_and_gives_each_part_its_share(
+    scorer, level, window, reach, du
+):
+    hits, centre = random_hits(0, scorer, window, 1), REACH + np.clip(du, reach - REACH, REACH - reach)
+    hits["shifts"][..., 0] = du
+    down, across = slice(REACH - reach, REACH + reach + 1), slice(centre - reach, centre + reach + 1)
     [gains], [hit] = scorer.add_parts_at(level, hits, SCRATCH, reach=reach), hits
-    assert np.abs(hit["shifts"]).max() <= reach and hit["score"] == pytest.approx(gains.sum(), abs=1e-4)
+    assert hit["score"] == pytest.approx(gains.sum(), abs=1e-4)
     for part in scorer.stars.parts_of(hit["star"]):
         scores = oracles.part_scores(scorer.stars, part, level, (hit["x"], hit["y"], 1, 1))[0, 0]
-        assert gains[part["identity"]] == pytest.approx(scores[near, near].max(), abs=1e-4)
+        assert gains[part["identity"]] == pytest.approx(scores[down, across].max(), abs=1e-4)
+        assert gains[part["identity"]] == pytest.approx(
+            scores[*REACH + hit["shifts"][part["identity"], ::-1]], abs=1e-4
+        )
 
 
 def test_a_hit_under_a_bar_is_given_up():

@@ -4,7 +4,7 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.features.patches import copy_run, run_of_cells
-from dpm3d.inference.springs import SHIFTS, Planes, best_shift
+from dpm3d.inference.springs import SHIFTS, Planes, best_shift, first_shift
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.model.stars import REACH, SIDE
 from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, total
@@ -52,14 +52,13 @@ def add_parts_at(
     hits: Array,
     gains: Floats,
 ) -> None:
-    """Add each part at its best shift within `reach`, and note its share in `gains`, (hits, identities).
+    """Add each part at its best shift within `reach` of its present one. `gains` gets each one's share.
 
     A hit whose score so far is under a part's entry in `bars` is given up, and scores minus infinity.
     """
     cells, x, y = grid
     depth = cells.shape[2]
     spare, around = cursor(work), cursor(work) + _PATCH * _PATCH * depth
-    first = min(REACH - reach, SHIFTS - whole(2 * reach + 1, _TRIO))  # no trio may leave the patch
     for number in range(len(hits)):
         hit = hits[number]
         for index in range(stars[hit.star].parts[0], stars[hit.star].parts[1]):
@@ -67,18 +66,27 @@ def add_parts_at(
                 hit.score = -np.inf
                 break
             part = parts[index]
+            shift = hit.shifts[part.identity]
             left, top = 2 * hit.x + part.x - REACH - x, 2 * hit.y + part.y - REACH - y
             patch, stride = _patch(cursor(cells), cells.shape, left, top, spare)
             for tap in range(SHIFTS * SHIFTS):
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
                 weights = cursor(filters) + term.filter * SIDE * SIDE * depth
-                for dv in range(first, REACH + reach + 1, _TRIO):
-                    for du in range(first, REACH + reach + 1, _TRIO):
+                for dv in _trios(shift[1], reach):
+                    for du in _trios(shift[0], reach):
                         corner, out = patch + dv * stride + du * depth, around + dv * SHIFTS + du
                         _add_nine_responses(corner, stride, depth, weights, term.weight, out)
-            gains[number, part.identity] = best_shift(around, part.spring, reach, hit.shifts[part.identity])
+            gains[number, part.identity] = best_shift(around, part.spring, reach, shift)
             hit.score += gains[number, part.identity]
+
+
+@inlined
+def _trios(present: int, reach: int) -> range:
+    """Where in the patch the trios start that cover the shifts in reach. None may leave it."""
+    covered = whole(2 * reach + 1, _TRIO)
+    first = min(first_shift(present, reach) + REACH, SHIFTS - covered)
+    return range(first, first + covered, _TRIO)
 
 
 @inlined

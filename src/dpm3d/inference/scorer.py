@@ -110,7 +110,10 @@ class Scorer:
     def add_parts_at(
         self, level: Level, hits: Array, scratch: Scratch, bars: Floats | None = None, reach: int = REACH
     ) -> Floats:
-        """Add the parts to hits that hold their root's score. Returns each part's share, by identity."""
+        """Add the parts to hits that hold their root's score. Returns each part's share, by identity.
+
+        A part moves within `reach` of its present shift.
+        """
         bars = np.full(len(self.stars.parts), -np.inf) if bars is None else bars
         gains, work = np.zeros((len(hits), MAX_PARTS), np.float32), self._direct_work(level, scratch)
         grid, reach = tuple(level.fine), min(max(reach, 0), REACH)

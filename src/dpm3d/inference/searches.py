@@ -6,20 +6,27 @@ from typing import Protocol
 import numpy as np
 
 from dpm3d import viewpoints
-from dpm3d.arrays import Array, Floats
+from dpm3d.arrays import Array, Ints
 from dpm3d.features.pyramid import Level, Window
-from dpm3d.inference.hits import best_first
+from dpm3d.inference.hits import best_first, window_boxes
 from dpm3d.inference.schedule import Schedule
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.model import Cascade
-from dpm3d.model.stars import Stars
+from dpm3d.inference.suppression import suppress
+from dpm3d.model.model import Cascade, Suppression
+from dpm3d.model.stars import REACH, Stars
 from dpm3d.simd.memory import Scratch
 
 _MOST_HITS = 2000
 """From one window. Only a blank or endlessly repeating picture has more."""
 _FEW_PEAKS = 20
-_SCORES_PER_PEAK = 100
-"""To follow up more of a window's peaks than this would cost more than exact search."""
+_PEAKS_IN_A_HUNDRED = 6
+"""Of a window's positions. To follow up more peaks could cost more than exact search."""
+_FINER_GAIN = 0.1
+"""How much a finer view may add to a hit's score."""
+_ONE_OBJECT = Suppression(overlap=0.6, coverage=1.0)
+_FEW_OBJECTS = 3
+_POSITIONS_PER_OBJECT = 300
+"""Finer views are tried for at most so many objects of a window. Weaker ones keep their coarse view."""
 
 
 class Search(Protocol):
@@ -48,7 +55,7 @@ class CascadeSearch:
 
     def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
         maps = self.leading.full_maps(level, window, scratch)
-        most = _FEW_PEAKS + maps.scores.size // _SCORES_PER_PEAK
+        most = _FEW_PEAKS + _PEAKS_IN_A_HUNDRED * window.width * window.height // 100
         hits = _capped(self.leading.peaks(maps, self.floor, scratch, each_star=True), most)
         if len(hits):
             hits["score"] -= self.hopes[hits["star"]]
@@ -59,26 +66,38 @@ class CascadeSearch:
 
 
 class CoarseToFineSearch:
-    """Searches with a few of the views, and tries the others only at the hits (Pepik §4.4.3)."""
+    """Searches with a few of the views, and tries the others only at the best hits (Pepik §4.4.3)."""
 
-    SLACK = 0.1
-    """How much a finer view may add to a hit's score."""
-
-    def __init__(self, coarse: Search, coarse_azimuths: Floats, fine: Scorer, symmetry: int) -> None:
-        self.coarse, self.fine = coarse, fine
-        distances = viewpoints.distance(coarse_azimuths[:, None], fine.stars.stars["azimuth"], symmetry)
-        between = math.ceil(len(fine.stars) / len(coarse_azimuths))
-        self.neighbours = np.argsort(distances, axis=1, kind="stable")[:, : between + 1]
+    def __init__(self, coarse: Search, coarse_stars: Ints, fine: Scorer, symmetry: int) -> None:
+        """`coarse_stars` says which of the fine stars the coarse search uses."""
+        self.coarse, self.coarse_stars, self.fine = coarse, coarse_stars, fine
+        azimuths = fine.stars.stars["azimuth"]
+        distances = viewpoints.distance(azimuths[:, None], azimuths, symmetry)
+        between = math.ceil(len(azimuths) / len(coarse_stars))
+        self.neighbours = np.argsort(distances, axis=1, kind="stable")[:, : between + between % 2 + 1]
 
     def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
-        promising = self.coarse(level, window, floor - self.SLACK, scratch)
-        tried = promising.repeat(self.neighbours.shape[1])
-        tried["star"] = self.neighbours[promising["star"]].ravel()
-        self.fine.score_roots_at(level, tried, scratch)
-        self.fine.add_parts_at(level, tried, scratch)
-        scores = tried["score"].reshape(-1, self.neighbours.shape[1])
-        best = tried.take(np.arange(len(scores)) * scores.shape[1] + scores.argmax(axis=1))
-        return best.compress(best["score"] > floor)
+        hits = self.coarse(level, window, floor - _FINER_GAIN, scratch)
+        if len(hits):
+            hits["star"] = self.coarse_stars[hits["star"]]
+            most = _FEW_OBJECTS + window.width * window.height // _POSITIONS_PER_OBJECT
+            leaders = suppress(window_boxes(self.fine.stars, hits), hits["score"], _ONE_OBJECT, most)
+            hits[leaders] = self._turned(level, hits.take(leaders), scratch)
+        return hits.compress(hits["score"] > floor)
+
+    def _turned(self, level: Level, hits: Array, scratch: Scratch) -> Array:
+        """Each hit in the best view near its own. Views compete with their parts about where they were."""
+        count = self.neighbours.shape[1]
+        tried = hits.repeat(count)
+        tried["star"] = self.neighbours[hits["star"]].ravel()
+        self._score(level, tried, 1, scratch)
+        best = tried.take(np.arange(len(hits)) * count + tried["score"].reshape(-1, count).argmax(axis=1))
+        self._score(level, best, REACH, scratch)
+        return best
+
+    def _score(self, level: Level, hits: Array, reach: int, scratch: Scratch) -> None:
+        self.fine.score_roots_at(level, hits, scratch)
+        self.fine.add_parts_at(level, hits, scratch, reach=reach)
 
 
 def _capped(hits: Array, most: int = _MOST_HITS) -> Array:

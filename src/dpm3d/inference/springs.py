@@ -27,12 +27,18 @@ def spring_cost(spring: Floats, du: int, dv: int) -> float:
     return cost
 
 
+@inlined
+def first_shift(present: int, reach: int) -> int:
+    """The start of the shifts within `reach` of the present one, moved so that none is beyond `REACH`."""
+    return max(-REACH, min(present - reach, REACH - 2 * reach))
+
+
 @subroutine
 def best_shift(responses: Cursor, spring: Floats, reach: int, shift: Ints) -> float:
-    """The part's score, from its 9×9 responses around the anchor. Writes (du, dv) to `shift`."""
-    best = -np.inf
-    for dv in range(-reach, reach + 1):
-        for du in range(-reach, reach + 1):
+    """The part's score, from its 9×9 responses around the anchor. Searches `reach` around `shift`."""
+    best, left, top = -np.inf, first_shift(shift[0], reach), first_shift(shift[1], reach)
+    for dv in range(top, top + 2 * reach + 1):
+        for du in range(left, left + 2 * reach + 1):
             score = responses[(dv + REACH) * SHIFTS + du + REACH] - spring_cost(spring, du, dv)
             if score > best:
                 best, shift[0], shift[1] = score, du, dv
