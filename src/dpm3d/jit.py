@@ -17,6 +17,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OWN_IMPORT = re.compile(r"^from (dpm3d[\w.]*) import", re.MULTILINE)
 
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
+"""Define a function for kernels by the LLVM instructions that it emits."""
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds: its caller must."""
@@ -36,7 +39,7 @@ def inlined(function: Function) -> Function:
 
 
 class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's own cache watches only a kernel's file, and would outlive an edit to what the kernel imports."""
+    """Numba's own cache watches only a kernel's file, and would outlive an edit to what that imports."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)

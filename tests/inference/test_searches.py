@@ -59,17 +59,16 @@ def test_fast_search_needs_a_cascade():
 
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("appearance", ["linear", "exp"])
-def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_toward_the_best_view_near_it(appearance, fast):
-    model, level, window = random_3d_model(2, 4, appearance=appearance), random_level(0), Window(0, 0, 12, 9)
+def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_near_it(appearance, fast):
+    model, level, window = random_3d_model(7, 4, appearance=appearance), random_level(0), Window(0, 0, 12, 9)
     model = with_generous_cascade(replace(model, shape=replace(model.shape, bulge=0.5)))
     [finder] = Detector(model).finders(fast, angle_step=5, coarse_to_fine=True)
     exact = finder.scorer.full_maps(level, window, Scratch()).scores
     hits = finder.search(level, window, model.floor, Scratch())
     np.testing.assert_allclose(hits["score"], exact[hits["star"], hits["y"], hits["x"]], atol=1e-4)
-    assert (hits["star"] % 6).any()
     view, y, x = np.unravel_index(exact[::6].argmax(), exact[::6].shape)
     start, best = exact[6 * view, y, x], exact[:, y, x].take(6 * view + np.arange(-3, 4), mode="wrap").max()
-    assert hits["score"][(hits["x"] == x) & (hits["y"] == y)].max() >= (start + best) / 2 - 1e-4
+    assert hits["score"][(hits["x"] == x) & (hits["y"] == y)].max() >= best - 1e-4 > start
 
 
 def test_coarse_to_fine_keeps_every_peak_of_twelve_views():

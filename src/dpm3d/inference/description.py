@@ -55,5 +55,6 @@ def _lifts(model: Model, shape: Shape, blend: Blend) -> Floats:
 
 
 def _cuboid(shape: Shape, blend: Blend) -> Floats:
+    origin: Floats = blend.mix(shape.origins)
     corners: Floats = _CORNERS * shape.extents @ picture_axes(shape, blend.azimuth or 0).T
-    return corners + blend.mix(shape.origins)
+    return corners + origin

@@ -1,4 +1,7 @@
-"""Stars over one level: the Python face of the kernels, which sizes every array that they index."""
+"""Stars over one level: the Python face of the kernels, which sizes every array that they index.
+
+Named tuples reach the kernels as plain ones, `named[:]`, which Numba takes far more quickly.
+"""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -61,7 +64,7 @@ class Scorer:
         rows, columns = round_up(window.height, springs.ROWS), round_up(window.width, LANES)
         scores = scratch.floats("scores", len(self.stars), rows, columns)
         springs.score_roots(
-            self.stars.stars, self.stars.terms, tuple(responses), level.small, *window[:2], scores
+            self.stars.stars, self.stars.terms, responses[:], level.small, *window[:2], scores
         )
         return ScoreMaps(scores, window, level.unit)
 
@@ -77,7 +80,7 @@ class Scorer:
         )
         responses = correlate(level.fine, self._part_bank, needed, 2, scratch)
         work = scratch.floats("springs", 2, 2 * (maps.padded.shape[1] + REACH), responses.planes.shape[3])
-        springs.add_parts(*self._tables, tuple(responses), x, y, work, maps.padded)
+        springs.add_parts(*self._tables, responses[:], x, y, work, maps.padded)
         return maps._replace(part_responses=responses)
 
     def peaks(self, maps: ScoreMaps, floor: float, scratch: Scratch, each_star: bool = False) -> Array:
@@ -90,7 +93,7 @@ class Scorer:
         count = _USUAL_PEAKS + (stars * rows * columns // 100 if each_star else 0)
         while True:
             hits = no_hits(count)
-            count = find_peaks(maps.padded, tuple(maps.window), float(floor), each_star, work, hits)
+            count = find_peaks(maps.padded, maps.window[:], float(floor), each_star, work, hits)
             if count <= len(hits):
                 hits["unit"] = maps.unit
                 return hits[:count]
@@ -99,11 +102,11 @@ class Scorer:
         """Fill in the shifts of hits that lie in the window of `full_maps`."""
         if maps.part_responses and len(hits):
             work = scratch.floats("shifts", springs.SHIFTS**2)
-            springs.place_parts(*self._tables, tuple(maps.part_responses), work, hits)
+            springs.place_parts(*self._tables, maps.part_responses[:], work, hits)
 
     def score_roots_at(self, level: Level, hits: Array, scratch: Scratch) -> None:
         """Set the score of hits anywhere to their bias plus root response."""
-        stars, grid = self.stars, tuple(level.coarse)
+        stars, grid = self.stars, level.coarse[:]
         work = self._direct_work(level, scratch)
         direct.score_roots_at(stars.stars, stars.terms, stars.root_blocks, grid, level.small, work, hits)
 
@@ -116,7 +119,7 @@ class Scorer:
         """
         bars = np.full(len(self.stars.parts), -np.inf) if bars is None else bars
         gains, work = np.zeros((len(hits), MAX_PARTS), np.float32), self._direct_work(level, scratch)
-        grid, reach = tuple(level.fine), min(max(reach, 0), REACH)
+        grid, reach = level.fine[:], min(max(reach, 0), REACH)
         direct.add_parts_at(*self._tables, self.stars.part_filters, grid, bars, reach, work, hits, gains)
         return gains
 

@@ -91,7 +91,9 @@ class CoarseToFineSearch:
         tried = hits.repeat(count)
         tried["star"] = self.neighbours[hits["star"]].ravel()
         self._score(level, tried, 1, scratch)
-        best = tried.take(np.arange(len(hits)) * count + tried["score"].reshape(-1, count).argmax(axis=1))
+        best: Array = tried.take(
+            np.arange(len(hits)) * count + tried["score"].reshape(-1, count).argmax(axis=1)
+        )
         self._score(level, best, REACH, scratch)
         return best
 

@@ -8,7 +8,9 @@ import operator
 from typing import Any, TypeAlias
 
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dpm3d.jit import intrinsic
 
 Cursor: TypeAlias = Any
 
@@ -32,11 +34,13 @@ def cursor(_: Any, array: Any) -> Any:
     return CursorType(array.dtype)(array), emit
 
 
-@type_callable(operator.add)
 def _type_move(_: Any) -> Any:
     return lambda at, steps: at if isinstance(at, CursorType) and isinstance(steps, types.Integer) else None
 
 
-@lower_builtin(operator.add, CursorType, types.Integer)
 def _emit_move(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [context.cast(builder, arguments[1], signature.args[1], types.intp)])
+
+
+type_callable(operator.add)(_type_move)
+lower_builtin(operator.add, CursorType, types.Integer)(_emit_move)

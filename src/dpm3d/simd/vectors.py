@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dpm3d.jit import intrinsic
 
 Vector: TypeAlias = Any
 
@@ -132,7 +134,7 @@ def store(_: Any, at: Any, vector: Any) -> Any:
 def splat(_: Any, number: Any) -> Any:
     """One number in every lane."""
     return _FULL(number), lambda context, builder, _, given: _as_vector(
-        context, builder, *given, number, _FULL
+        context, builder, given[0], number, _FULL
     )
 
 
@@ -180,11 +182,12 @@ def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_strid
     """Copy a square of float32, one vector wide, turning its rows into columns."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def row(start: Any, stride: Any, index: int) -> Any:
+        def row(square: Any, index: int) -> Any:
+            start, stride = square
             place = builder.gep(start, [builder.mul(stride, stride.type(index))])
             return builder.bitcast(place, _FULL.ir_type.as_pointer())
 
-        rows = [builder.load(row(*arguments[:2], index), align=1) for index in range(LANES)]
+        rows = [builder.load(row(arguments[:2], index), align=1) for index in range(LANES)]
         # Each step swaps the off-diagonal squares of one size.
         for size in _HALVINGS:
             upper = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
@@ -194,6 +197,6 @@ def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_strid
                 for index in range(LANES)
             ]
         for index, values in enumerate(rows):
-            builder.store(values, row(*arguments[2:], index), align=1)
+            builder.store(values, row(arguments[2:], index), align=1)
 
     return types.void(source, types.intp, target, types.intp), emit
