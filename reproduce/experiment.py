@@ -46,10 +46,15 @@ class Experiment:
 
     def _entries(self) -> Iterator[Entry]:
         labels = self._labels()
+        choice = (
+            Choice({"photos": self.table.photos, **self.choice.values}) if self.table.photos else self.choice
+        )
         for row, published in self.table.rows.items():
-            for variant in self.choice.variants(row):
+            for variant in choice.variants(row):
                 for label in labels:
                     run, material = replace(variant, label=label), self.source.material(label)
+                    if run.photos == 0 and not run.needs_meshes:
+                        continue
                     if run.needs_meshes and not material.meshes:
                         log.warning("Leaving out %s: --cad has no folder '%s'.", run, label)
                     else:

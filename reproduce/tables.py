@@ -31,6 +31,8 @@ class Table:
     """By default one for each view."""
     angle_step: float | None = None
     """For continuous models."""
+    photos: Sequence[int] = ()
+    """Each run is made with so many training photos, unless the user names others."""
     note: str = ""
 
     @property
