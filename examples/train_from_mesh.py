@@ -1,4 +1,4 @@
-"""Train a small detector with no photo: model a toy truck, learn it from renderings, and test it on new ones."""
+"""Train a detector with no photo: model a toy truck, learn it from renderings, and test it on new ones."""
 
 import logging
 import math

@@ -78,13 +78,13 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
 def batches_of(
     plan: Round, course: Course, enlargement: float, visits: int
 ) -> Iterator[list[tuple[Scene, int]]]:
-    """Scenes and their phases. Rounds go through the photos in one shuffled order, each at most one lap."""
+    """Scenes and their phases. Rounds go on through the photos in one shuffled order, a phase a lap."""
     photos = [scene for scene in course.available(plan.with_held_out) if not scene.rendered]
     order = np.random.default_rng(course.recipe.seed).permutation(len(photos))
-    numbers = iter(range(visits, visits + len(photos)))
+    numbers = iter(range(visits, visits + PHASES * len(photos)))
     for _ in range(plan.batches):
         batch, room = [], plan.megapixels * 1e6
-        while room > 0 and (number := next(numbers, None)) is not None:
+        while room > 0 and len(batch) < len(photos) and (number := next(numbers, None)) is not None:
             lap, place = divmod(number, len(photos))
             scene = photos[order[place]]
             flip = course.recipe.mirror and (lap + place) % 2
