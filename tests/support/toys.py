@@ -1,22 +1,84 @@
-"""A toy lorry to train on, as a mesh and in small labelled photos, and a short course of training."""
+"""A toy lorry to train on, as a mesh and in small labelled photos, and a short course of training.
 
+Import the fixture `toys`.
+"""
+
+import hashlib
 from contextlib import contextmanager
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 import trimesh
 from PIL import Image
 
-from dpm3d import Dataset, Objects, Picture
+from dpm3d import Dataset, Objects, Picture, boxes, save_dataset, train, viewpoints
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
+from dpm3d.images import find_images
+from dpm3d.learning.methods import METHODS
 from dpm3d.learning.schedule import first_rounds
 from support.samples import texture
 
 LABEL = "lorry"
-ELEVATION = 15
-_RENDERINGS = 36
+SIDES = (0, 90, 180, 270)
+_ELEVATION = 10
+_SIZE = (112, 96)
+_RENDERINGS = 24
+
+
+class Toys:
+    """`photos` are for training, and are listed in `labels`. `unseen` has one picture for each of SIDES."""
+
+    def __init__(self, folder):
+        self.mesh, self.labels = write_mesh(folder / "lorry.glb"), folder / "photos" / "labels.csv"
+        self.photos = write_photos(folder / "photos", self.mesh, (SIDES * 4 + np.linspace(-8, 8, 16)) % 360)
+        self.unseen = write_photos(folder / "unseen", self.mesh, SIDES, seed=1)
+        self.unseen_cameras = [camera_of(side, (1, number)) for number, side in enumerate(SIDES)]
+        self.backgrounds = folder / "backgrounds"
+        write_photos(self.backgrounds, self.mesh, [None] * 3, seed=2, size=(200, 150))
+        save_dataset(self.photos, self.labels)
+        self.trained_by = cache(lambda method: self.train(self.photos, **self.settings_of(method)))
+
+    def train(self, data, **settings):
+        small = {"label": LABEL, "views": 4, "parts": 2, "refine": "none", "threads": 1, "memory": "4GB"}
+        with short_course(self.backgrounds):
+            return train(data, **(small | settings))
+
+    def settings_of(self, method):
+        solid = {"cad": self.mesh, "parts": 8, "views": 8} if METHODS[method].is_3d else {}
+        return {"method": method, **solid}
+
+    def sides_found(self, detector, symmetry=1):
+        """The sides from which the best detection is the lorry, facing the right way."""
+        sides = set()
+        for side, picture in zip(SIDES, self.unseen, strict=True):
+            best = detector.detect(picture.path, threads=1)[:1]
+            on_it = (boxes.overlaps(best.boxes, picture.objects.boxes) > 0.5).any()
+            if on_it and viewpoints.distance(best.azimuths[0], side, symmetry) < 30:
+                sides.add(side)
+        return sides
+
+
+@pytest.fixture(scope="session")
+def toys(tmp_path_factory):
+    return _toys_in(tmp_path_factory.getbasetemp() / "toys")
+
+
+@cache
+def _toys_in(folder):
+    """pytest makes an imported fixture anew for each file, and trained models are worth sharing."""
+    folder.mkdir()
+    return Toys(folder)
+
+
+def weights_of(detector):
+    """A digest, for exact comparison."""
+    weights = detector.model.weights
+    arrays = *weights.roots, weights.filters, weights.springs, weights.biases
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def write_mesh(path, lopsided=False):
@@ -40,30 +102,36 @@ def write_mesh(path, lopsided=False):
     return path
 
 
-def write_photos(folder, mesh_file, azimuths, seed=0, size=(112, 96), scale=62):
+def camera_of(azimuth, seed, size=_SIZE):
+    """It makes the lorry about 62 pixels long."""
+    rng = np.random.default_rng(seed)
+    centre = tuple(np.divide(size, 2) + rng.uniform(-8, 8, 2))
+    return Camera(azimuth, _ELEVATION, 20.0, rng.uniform(57, 67), centre, size)
+
+
+def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
     """A data set with a picture for each azimuth. None gives one of background alone."""
     folder.mkdir(parents=True, exist_ok=True)
-    [mesh], rng, pictures = load_meshes(mesh_file), np.random.default_rng(seed), []
+    [mesh], pictures = load_meshes(mesh_file), []
     for number, azimuth in enumerate(azimuths):
-        pixels, objects = texture(int(rng.integers(2**16)), *size), Objects()
+        pixels, objects = texture(1000 * seed + number, *size), Objects()
         if azimuth is not None:
-            centre = tuple(np.divide(size, 2) + rng.uniform(-8, 8, 2))
-            camera = Camera(azimuth, ELEVATION, 20.0, scale * rng.uniform(0.92, 1.08), centre, size)
+            camera = camera_of(azimuth, (seed, number), size)
             pixels = to_picture(lay_over(render_shaded(mesh, camera), to_light(pixels)))
             objects = Objects(camera.box(mesh.vertices)[None], LABEL, azimuths=azimuth)
         path = folder / f"{number:02d}.png"
         Image.fromarray(pixels).save(path)
-        pictures.append(Picture(path.name, path, objects))
+        pictures.append(Picture(path.name, path, objects, size))
     return Dataset(tuple(pictures))
 
 
 @contextmanager
 def short_course(backgrounds):
-    """No round is repeated, few pictures are rendered, and these stand in for the bundled backgrounds."""
+    """No round is repeated, few pictures are rendered, and a folder replaces the bundled backgrounds."""
     with (
         patch("dpm3d.training.steps.first_rounds", lambda recipe: list(dict.fromkeys(first_rounds(recipe)))),
         patch("dpm3d.training.plan.render_count", lambda _: _RENDERINGS),
         patch("dpm3d.training.renders._OBJECT_SIZE", (56, 72)),
-        patch("dpm3d.geometry.synthetic.find_images", lambda _: list(backgrounds)),
+        patch("dpm3d.geometry.synthetic.find_images", lambda _: find_images(backgrounds)),
     ):
         yield

@@ -32,7 +32,7 @@ def choose_held_out(scenes: Sequence[Scene], share: float, seed: int, workers: W
             nearer = taken == 0 or taken + amounts[group] / 2 <= share * whole
             if nearer and taken + amounts[group] <= whole / 2:
                 held |= groups == group
-                taken += amounts[group]
+                taken += int(amounts[group])
     directed = np.array([np.isfinite(scene.targets.azimuths).any() for scene in scenes])
     leaves_azimuths = directed[~held].any() or not directed.any()
     return held & bool(counts[held].any() and leaves_azimuths)
