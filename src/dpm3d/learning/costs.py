@@ -5,9 +5,9 @@ import numpy as np
 from dpm3d.arrays import Floats, Ints
 from dpm3d.model.model import Model
 
-NEGATIVE_SHARE = 0.25
+NEGATIVE_SHARE = 0.15
 """Of the cost of a positive of the same view."""
-_USUAL_COST = 0.008
+_USUAL_COST = 0.012
 _USUAL_COUNT = 300
 _BALANCE = 0.5
 _FACTORS = (0.6, 5.0)

@@ -1,6 +1,6 @@
 """All that one training run reads, and the state that it carries from round to round."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from dpm3d.learning.recipe import Recipe
 from dpm3d.learning.scenes import Scene
 from dpm3d.model.model import Model
 
+_CUT_OFF = 0.3
+_ENOUGH_TO_START = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Course:
@@ -22,6 +25,16 @@ class Course:
 
     def available(self, with_held_out: bool) -> list[Scene]:
         return [scene for scene in self.scenes if with_held_out or not scene.held_out]
+
+    def starting_scenes(self) -> list[Scene]:
+        """With the objects that views start from. Cut-off ones would blur them, and wait if there are others."""
+        scenes = self.available(with_held_out=False)
+        whole = [
+            replace(scene, targets=scene.targets[scene.targets.truncations < _CUT_OFF]) for scene in scenes
+        ]
+        azimuths = np.concatenate([scene.targets.azimuths for scene in whole])
+        count = len(azimuths) if self.recipe.method.start == "aspect" else np.isfinite(azimuths).sum()
+        return [scene for scene in (whole if count >= _ENOUGH_TO_START else scenes) if len(scene.targets)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,14 +20,13 @@ from dpm3d.objects import Objects
 
 def first_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> list[Lesson]:
     """Views start from aspect ratio or from azimuth. A view that few labels name borrows the nearest."""
-    scenes = [scene for scene in scenes if len(scene.targets)]
     if recipe.method.start == "aspect":
         return [
             Lesson(scene, views_of_like_aspect(model, scene.targets), np.ones(len(scene.targets)))
             for scene in scenes
         ]
     flips = recipe.mirror and recipe.method.pairs != "same azimuth"
-    scenes += [scene.mirrored() for scene in scenes if flips]
+    scenes = scenes + [scene.mirrored() for scene in scenes if flips]
     distances = view_distances(model, Objects.concatenate([scene.targets for scene in scenes]))
     spacing = 360 / recipe.symmetry / recipe.views
     reach = np.array([max(spacing / 2, nearest_few(column)) for column in distances.T])

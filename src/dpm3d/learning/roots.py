@@ -27,7 +27,7 @@ _MOST_SCENES = 1500
 
 def first_model(course: Course, workers: Workers) -> Model:
     recipe, depth, rng = course.recipe, course.features.depth, np.random.default_rng(course.recipe.seed)
-    scenes = [scene for scene in course.available(with_held_out=False) if len(scene.targets)]
+    scenes = course.starting_scenes()
     photos = [scene for scene in scenes if not scene.rendered]
     every, real = (Objects.concatenate([scene.targets for scene in group]) for group in (scenes, photos))
     # Photos know best how large objects are and what shape their boxes have, if they show every side.

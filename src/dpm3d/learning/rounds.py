@@ -51,7 +51,7 @@ class Round:
 
 
 def run_round(plan: Round, course: Course, state: State, workers: Workers) -> State:
-    recipe, scenes = course.recipe, course.available(plan.with_held_out)
+    recipe = course.recipe
     if plan.adds_parts:
         model = (
             add_parts_3d(state.model, recipe, course.meshes)
@@ -59,7 +59,7 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
             else add_parts(state.model, recipe.parts)
         )
         state = State(model, visits=state.visits, steps=state.steps)
-    positives, sightings = _positives(plan, course, state.model, scenes, workers)
+    positives, sightings = _positives(plan, course, state.model, workers)
     views = np.array([each.view for each in sightings])
     too_good = (
         max(float(np.median([each.score for each in sightings])), _LEAST_SUSPECT) if plan.mature else math.inf
@@ -95,10 +95,13 @@ def batches_of(
 
 
 def _positives(
-    plan: Round, course: Course, model: Model, scenes: list[Scene], workers: Workers
+    plan: Round, course: Course, model: Model, workers: Workers
 ) -> tuple[Examples, list[Sighting]]:
     recipe = course.recipe
-    lessons = list((first_lessons if plan.first_views else later_lessons)(recipe, model, scenes))
+    if plan.first_views:
+        lessons = first_lessons(recipe, model, course.starting_scenes())
+    else:
+        lessons = list(later_lessons(recipe, model, course.available(plan.with_held_out)))
     if plan.against == "opposite view":
         lessons += opposite_lessons(lessons)
     mined = list(

@@ -7,18 +7,20 @@ from dpm3d.learning.rounds import Round
 def first_rounds(recipe: Recipe) -> list[Round]:
     """From the first model to one that is worth measuring. Poor models get few pictures to search."""
     if recipe.method.staged:
-        rounds = [
+        start = [
             Round("roots against the opposite view", 0, 0, "opposite view", first_views=True),
-            Round("opposite views in pairs", 2, 8, "background, in pairs", first_views=True),
+            Round("opposite views in pairs", 2, 6, "background, in pairs", first_views=True),
         ]
     else:
-        rounds = [Round("first roots", 3, 8, first_views=True)]
-    rounds += [Round("roots", 2, 15)] * 2
-    if recipe.parts:
-        rounds.append(Round("first parts", 3, 12, adds_parts=True))
+        start = [Round("first roots", 2, 6, first_views=True), Round("roots", 1, 6, first_views=True)]
+    title = "parts" if recipe.parts else "roots"
     return [
-        *rounds,
-        *[Round("parts" if recipe.parts else "roots", 2, 35, mature=True)] * 3,
+        *start,
+        Round("all views", 1, 8),
+        Round(title, 3, 10, adds_parts=recipe.parts > 0),
+        Round(title, 2, 20),
+        Round(title, 2, 30, mature=True),
+        Round(title, 2, 40, mature=True),
         Round("hard negatives", 4, 60, mature=True),
     ]
 

@@ -49,7 +49,6 @@ def _by_aspect(recipe: Recipe, sizes: Floats) -> tuple[View, ...]:
 def _by_viewpoint(recipe: Recipe, objects: Objects, sizes: Floats) -> tuple[View, ...]:
     spacing = 360 / recipe.symmetry / recipe.views
     pairs = recipe.method.pairs if recipe.mirror else "none"
-    whole = objects.truncations < 0.3
     views: list[View] = []
     for index in range(recipe.views):
         azimuth, twin = index * spacing, -index % recipe.views
@@ -61,7 +60,6 @@ def _by_viewpoint(recipe: Recipe, objects: Objects, sizes: Floats) -> tuple[View
             distances = np.minimum(
                 distances, viewpoints.distance(objects.azimuths, -azimuth, recipe.symmetry)
             )
-        distances[~whole] += 360
         near = distances <= max(spacing / 2, nearest_few(distances))
         size = _size_of(sizes[near])
         views.append(
