@@ -10,7 +10,7 @@ import numpy as np
 
 import dpm3d
 from dpm3d import InputError, boxes
-from dpm3d.arrays import Floats, Pixels
+from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.photographer import Photographer
@@ -126,11 +126,11 @@ def from_sift(first: Shot, second: Shot) -> Floats | None:
     if len(pairs) < _FEWEST_MATCHES:
         return None
     own, other = np.transpose(pairs)
-    fundamental: Floats | None = cv2.findFundamentalMat(points[own], other_points[other], cv2.FM_RANSAC)[0]
+    fundamental: Array | None = cv2.findFundamentalMat(points[own], other_points[other], cv2.FM_RANSAC)[0]
     return fundamental
 
 
-def _keypoints(shot: Shot) -> tuple[Floats, Floats]:
+def _keypoints(shot: Shot) -> tuple[Floats, Array]:
     silhouette = np.isfinite(render_depth(shot.mesh, shot.camera)).astype(np.uint8)
     keypoints, descriptors = cv2.SIFT.create().detectAndCompute(
         cv2.cvtColor(shot.pixels, cv2.COLOR_RGB2GRAY), silhouette
