@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import typer
 from ffld2 import Ffld2
 from PIL import Image
 from subjects import TILE, mosaics, widened
-from timing import least_seconds, ms, peak_megabytes, picture_seconds, print_table, stage_seconds
+from timing import ms, peak_megabytes, picture_seconds, print_table, stage_seconds, wall_seconds
 
 import dpm3d
 from dpm3d.datasets import default_split
@@ -48,7 +47,6 @@ def ratios(bench: Bench) -> None:
 
 def stages(bench: Bench) -> None:
     pictures = mosaics(bench.test, *TILE, SIZES[TILE])
-    picture_seconds(bench.detector, pictures, runs=1, fast=True)
     spent = {mode: stage_seconds(bench.detector, pictures, fast=fast) for mode, fast in MODES.items()}
     rows = [[mode, *map(ms, own.values())] for mode, own in spent.items()]
     print_table("Stages at 500×375", ["Search", *spent["exact"]], rows)
@@ -67,7 +65,6 @@ def memory(bench: Bench) -> None:
 def _time_and_memory(
     detector: dpm3d.Detector, data: dpm3d.Dataset, size: tuple[int, int]
 ) -> tuple[float, float]:
-    picture_seconds(detector, mosaics(data, *TILE, 1), runs=1)
     return picture_seconds(detector, mosaics(data, *size, SIZES.get(size, 1)), runs=1), peak_megabytes()
 
 
@@ -77,7 +74,7 @@ def views(bench: Bench) -> None:
     for detector in (bench.detector, many):
         stars = detector.finders()[0].scorer.stars
         filters = len(stars.root_blocks) + len(stars.part_filters)
-        exact, fast = (picture_seconds(detector, pictures, runs=2, fast=fast) for fast in MODES.values())
+        exact, fast = (picture_seconds(detector, pictures, runs=1, fast=fast) for fast in MODES.values())
         name = f"{len(stars)} views of {detector.model.part_count} parts"
         rows.append(
             [
@@ -97,7 +94,7 @@ def threads(bench: Bench) -> None:
     jobs[f"{len(paths)} files"] = lambda threads: list(bench.detector.detect_many(paths, threads=threads))
     rows = []
     for name, job in jobs.items():
-        one, two = (least_seconds(partial(job, threads=count), time.perf_counter, runs=5) for count in (1, 2))
+        one, two = (wall_seconds(partial(job, threads=count), runs=5) for count in (1, 2))
         rows.append([name, ms(one), f"{ms(two)} ({one / two:.2f}×)"])
     print_table("Threads, by the wall clock", ["Exact search of", "One thread", "Two"], rows)
 
@@ -113,9 +110,7 @@ def command(bench: Bench) -> None:
         warm = _process_seconds("detect", model, paths[0])
         cold = _process_seconds("detect", model, paths[0], runs=1, NUMBA_CACHE_DIR=scratch)
         whole = _process_seconds("detect", model, folder, "--threads=1", runs=1)
-        library = least_seconds(
-            lambda: list(bench.detector.detect_many(paths, threads=1)), time.perf_counter, 1
-        )
+        library = wall_seconds(lambda: list(bench.detector.detect_many(paths, threads=1)), 1)
     rate, library_rate = (FOLDER_SIZE - 1) / (whole - warm), FOLDER_SIZE / library
     rows = [
         ["`dpm3d --help`", f"{_process_seconds('--help'):.2f} s"],
@@ -132,7 +127,7 @@ def command(bench: Bench) -> None:
 def _process_seconds(*arguments: object, runs: int = 3, **environment: str) -> float:
     line = [sys.executable, "-m", "dpm3d", *map(str, arguments)]
     run = partial(subprocess.run, line, env=os.environ | environment, capture_output=True, check=True)
-    return least_seconds(run, time.perf_counter, runs)
+    return wall_seconds(run, runs)
 
 
 SECTIONS = {section.__name__: section for section in (ratios, stages, memory, views, threads, command)}

@@ -3,11 +3,15 @@
 import math
 import pkgutil
 import time
+import timeit
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
+
+from subjects import TILE
 
 from dpm3d import Detector
 from dpm3d.arrays import Pixels
@@ -24,35 +28,30 @@ _STAGES = {
 }
 
 
-def least_seconds(work: Callable[[], object], clock: Callable[[], float], runs: int = 3) -> float:
-    """The quickest of a few runs, which leaves out the first one's warming up."""
-    seconds = []
-    for _ in range(runs):
-        start = clock()
-        work()
-        seconds.append(clock() - start)
-    return min(seconds)
+def wall_seconds(work: Callable[[], object], runs: int = 3) -> float:
+    """The quickest of a few runs."""
+    return min(timeit.repeat(work, number=1, repeat=runs))
 
 
 def picture_seconds(detector: Detector, pictures: list[Pixels], runs: int = 3, **options: Any) -> float:
-    """From an RGB array to the high-recall list: CPU time on one thread."""
-
-    def work() -> None:
-        for pixels in pictures:
-            detector.detect(pixels, threshold=-math.inf, threads=1, **options)
-
-    return least_seconds(work, time.process_time, runs) / len(pictures)
+    """From an RGB array to the high-recall list, on one thread: the mean CPU time once warm."""
+    detect = partial(detector.detect, threshold=-math.inf, threads=1, **options)
+    detect(pictures[0][: TILE[1], : TILE[0]])
+    start = time.process_time()
+    for pixels in pictures * runs:
+        detect(pixels)
+    return (time.process_time() - start) / len(pictures * runs)
 
 
 def stage_seconds(detector: Detector, pictures: list[Pixels], **options: Any) -> dict[str, float]:
-    """A picture's time in each kind of kernel, and in all the rest."""
-    spent = dict.fromkeys(_STAGES.values(), 0.0)
+    """A picture's CPU time in each kind of kernel, and in all the rest."""
+    total, spent = picture_seconds(detector, pictures, **options), dict.fromkeys(_STAGES.values(), 0.0)
 
     def timed(kernel: Callable[..., Any], stage: str) -> Callable[..., Any]:
         def run(*arguments: Any) -> Any:
             start = time.process_time()
             result = kernel(*arguments)
-            spent[stage] += (time.process_time() - start) / len(pictures)
+            spent[stage] += time.process_time() - start
             return result
 
         return run
@@ -60,8 +59,11 @@ def stage_seconds(detector: Detector, pictures: list[Pixels], **options: Any) ->
     with ExitStack() as stack:
         for name, stage in _STAGES.items():
             stack.enter_context(mock.patch(name, timed(pkgutil.resolve_name(name), stage)))
-        total = picture_seconds(detector, pictures, runs=1, **options)
-    return spent | {"the rest": total - sum(spent.values())}
+        start = time.process_time()
+        picture_seconds(detector, pictures, **options)
+        scale = total / (time.process_time() - start)
+    stages = {stage: seconds * scale for stage, seconds in spent.items()}
+    return stages | {"the rest": total - sum(stages.values())}
 
 
 def peak_megabytes() -> float:
