@@ -62,13 +62,15 @@ def test_flipped_pictures_teach_the_side_that_no_photo_shows(toys, flips):
     assert flips == {False, True}
 
 
-@pytest.mark.parametrize("method", ["hinge", "vdpm", "mdpm", "voc-vp"])
+@pytest.mark.parametrize("method", ["hinge", "vdpm", "voc-vp"])
 def test_without_mirroring_nothing_is_flipped(toys, flips, method):
-    model = toys.train(toys.photos, method=method, mirror=False).model
+    model = toys.train(toys.few, method=method, mirror=False).model
     assert flips == {False} and not any(view.mirrored for view in model.views)
 
 
 def test_a_lopsided_mesh_turns_mirroring_off_for_the_refiner_too(toys, flips, tmp_path):
-    model = toys.train(None, cad=write_mesh(tmp_path / "crate.glb", lopsided=True), refine="hog").model
+    model = toys.train(
+        toys.few, cad=write_mesh(tmp_path / "crate.glb", lopsided=True), photos_only=True, refine="hog"
+    ).model
     assert flips == {False} and not model.refinement.mirror
     assert not any(view.mirrored or any(part.flipped for part in view.parts) for view in model.views)

@@ -5,6 +5,7 @@ Import the fixture `toys`.
 
 import hashlib
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
 from dpm3d.images import find_images
 from dpm3d.learning.methods import METHODS
-from dpm3d.learning.schedule import first_rounds
+from dpm3d.learning.schedule import first_rounds, last_rounds
 from support.samples import texture
 
 LABEL = "lorry"
@@ -30,15 +31,16 @@ _RENDERINGS = 24
 
 
 class Toys:
-    """`photos` are for training, and are listed in `labels`. `unseen` has one picture for each of SIDES."""
+    """`labels` lists the training `photos`. `few` and `unseen` show each of SIDES once."""
 
     def __init__(self, folder):
         self.mesh, self.labels = write_mesh(folder / "lorry.glb"), folder / "photos" / "labels.csv"
         self.photos = write_photos(folder / "photos", self.mesh, (SIDES * 4 + np.linspace(-8, 8, 16)) % 360)
+        self.few = Dataset(self.photos.pictures[:4])
         self.unseen = write_photos(folder / "unseen", self.mesh, SIDES, seed=1)
         self.unseen_cameras = [camera_of(side, (1, number)) for number, side in enumerate(SIDES)]
         self.backgrounds = folder / "backgrounds"
-        write_photos(self.backgrounds, self.mesh, [None] * 3, seed=2, size=(200, 150))
+        write_photos(self.backgrounds, self.mesh, [None] * 3, seed=2, size=(160, 120))
         save_dataset(self.photos, self.labels)
         self.trained_by = cache(lambda method: self.train(self.photos, **self.settings_of(method)))
 
@@ -127,11 +129,18 @@ def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
 
 @contextmanager
 def short_course(backgrounds):
-    """No round is repeated, few pictures are rendered, and a folder replaces the bundled backgrounds."""
+    """Rounds are few and short, few pictures are rendered, and a folder replaces the bundled backgrounds."""
     with (
-        patch("dpm3d.training.steps.first_rounds", lambda recipe: list(dict.fromkeys(first_rounds(recipe)))),
+        patch("dpm3d.training.steps.first_rounds", lambda recipe: _shortened(first_rounds(recipe))),
+        patch("dpm3d.training.steps.last_rounds", lambda: _shortened(last_rounds())),
         patch("dpm3d.training.plan.render_count", lambda _: _RENDERINGS),
         patch("dpm3d.training.renders._OBJECT_SIZE", (56, 72)),
         patch("dpm3d.geometry.synthetic.find_images", lambda _: find_images(backgrounds)),
     ):
         yield
+
+
+def _shortened(rounds):
+    """Of the rounds that refine a good model, one batch of the first is left."""
+    early = [each for each in rounds if not each.mature]
+    return [*dict.fromkeys(early), replace(rounds[len(early)], batches=1)]

@@ -1,0 +1,48 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dpm3d import Dataset, Objects, boxes
+from dpm3d.learning.miner import Miner
+from dpm3d.learning.negatives import PHASES, Visit, mine_negatives
+from dpm3d.training.intake import scene_of
+from dpm3d.training.suspects import report_suspects
+from support.toys import LABEL
+from support.vectors import hypotheses_of, vector_of
+
+
+def mine(toys, objects, too_good=math.inf, flipped=False):
+    """The best score of any negative in a photo of the lorry's side with these labels, and the suspects."""
+    model = toys.trained_by("voc-vp").model
+    scene, vector = (
+        scene_of(replace(toys.unseen.pictures[1], objects=objects), LABEL),
+        vector_of(model.weights),
+    )
+    visits = [Visit(scene.mirrored() if flipped else scene, phase, 50) for phase in range(PHASES)]
+    mined = [mine_negatives(Miner(model), too_good, visit) for visit in visits]
+    scores = [rows[1] @ vector for each in mined for _, rows in hypotheses_of(each.examples, len(vector))]
+    return max(scores, default=-math.inf), np.concatenate([each.suspects for each in mined])
+
+
+@pytest.mark.parametrize("marks", [{}, {"difficult": True}, {"crowd": True, "labels": "DontCare"}])
+def test_labelled_difficult_and_crowd_regions_are_not_background(toys, marks):
+    best, suspects = mine(toys, replace(toys.unseen.pictures[1].objects, **marks), too_good=0.3)
+    assert best < 0 and not len(suspects)
+
+
+def test_an_object_of_another_label_is_background(toys):
+    best, _ = mine(toys, replace(toys.unseen.pictures[1].objects, labels="bus"))
+    assert best > 0.3
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_confident_unlabelled_hit_is_named_and_not_learned(toys, caplog, flipped):
+    picture = toys.unseen.pictures[1]
+    best, suspects = mine(toys, Objects(), too_good=0.3, flipped=flipped)
+    surest = suspects[suspects[:, -1].argmax(), 1:5]
+    assert best < 0.31 and boxes.overlaps(surest[None], picture.objects.boxes) > 0.6
+    in_a_background = suspects + np.eye(6)[0]
+    report_suspects(np.vstack([suspects, in_a_background]), Dataset((picture,)), LABEL)
+    assert f"in 1 of the pictures: 01.png at {surest[0]:.0f}, {surest[1]:.0f}," in caplog.text

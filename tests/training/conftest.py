@@ -1,0 +1,1 @@
+from support.toys import toys  # noqa: F401
