@@ -7,16 +7,17 @@ from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Suppression
 from dpm3d.model.refinement import Kind
 
-USUAL_COUNT = {"hog": 40, "deep": 32}
-_LOOSE = Suppression(overlap=0.6, coverage=1.0)
+USUAL_COUNT = {"hog": 40, "deep": 24}
+_LOOSE = Suppression(overlap=0.5, coverage=1.0)
 _STRONG = 1 / 3
 """How far up the range of a picture's scores a hit must lie to be a candidate beyond the usual count."""
 
 
 def choose_candidates(boxes: Floats, scores: Floats, kind: Kind = "hog") -> Ints:
-    """Indices of the best loosely suppressed hits, best first. A crowded picture gets as many as it needs."""
+    """Indices, best first: the best loosely suppressed hits, and every further distinct strong one."""
     if not len(scores):
         return np.empty(0, int)
     strong = np.flatnonzero(scores > scores.min() + _STRONG * np.ptp(scores))
-    chosen = strong[suppress(boxes[strong], scores[strong], _LOOSE)]
-    return chosen if len(chosen) >= USUAL_COUNT[kind] else suppress(boxes, scores, _LOOSE, USUAL_COUNT[kind])
+    distinct = strong[suppress(boxes[strong], scores[strong], Suppression())]
+    chosen: Ints = np.union1d(suppress(boxes, scores, _LOOSE, USUAL_COUNT[kind]), distinct)
+    return chosen[np.argsort(-scores[chosen], kind="stable")]
