@@ -30,9 +30,9 @@ def test_train_says_what_it_will_cost_and_writes_a_model_that_eval_reads(command
 
 def test_every_option_reaches_the_model(command):
     status, _, _ = command(
-        "train photos/labels.csv --label LORRY -o lorry.safetensors --cad lorry.glb --mesh-up=y --mesh-front=z "
-        "--elevation 5:25 --photos-only --appearance exp --views 2 --parts 3 --gamma 0.25 --no-mirror "
-        "--symmetry 2 --refine none --holdout 0 --seed 7 --memory 2GB --threads 1"
+        "train photos/labels.csv --label LORRY -o lorry.safetensors --cad lorry.glb --mesh-up=y "
+        "--mesh-front=z --elevation 5:25 --photos-only --appearance exp --views 2 --parts 3 --gamma 0.25 "
+        "--no-mirror --symmetry 2 --refine none --holdout 0 --seed 7 --memory 2GB --threads 1"
     )
     detector = dpm3d.load("lorry.safetensors")
     due = {

@@ -10,11 +10,15 @@ import dpm3d
 
 FOLDER = Path(__file__).parent / "version_1"
 EXPECTED = json.loads((FOLDER / "detections.json").read_text())
+REFINED_TOLERANCES = (0.2, 0.2, 0.2, 0.2, 0.2, 0.005)
+"""In pixels, degrees and probability. Some CPUs run the deep network in half precision."""
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_an_old_file_opens_and_finds_the_same(name):
-    found = dpm3d.load(FOLDER / f"{name}.safetensors").detect(FOLDER / "picture.png")[:3]
-    np.testing.assert_allclose(
-        np.column_stack([found.boxes, found.azimuths, found.scores]), EXPECTED[name], atol=1e-3
-    )
+    if name == "deep-refiner":
+        pytest.importorskip("torch")
+    detector = dpm3d.load(FOLDER / f"{name}.safetensors")
+    found = detector.detect(FOLDER / "picture.png", fast=name == "cascade")[: len(EXPECTED[name])]
+    errors = np.abs(np.column_stack([found.boxes, found.azimuths, found.scores]) - EXPECTED[name])
+    assert (errors <= (REFINED_TOLERANCES if detector.model.refinement else 1e-3)).all(), errors
