@@ -58,6 +58,7 @@ def test_a_picture_without_the_object_is_named(toys, method):
         ([[80, 70, 20, 20]], [90], "box 1"),
         ([[20, 20, 23, 23]], [90], "box 1"),
         ([[900, 900, 960, 950]], [90], "box 1"),
+        ([[0, 0, 1e300, 8]], [90], "box 1"),
     ],
 )
 def test_unusable_known_views_are_refused(toys, method, known, azimuths, message):

@@ -81,6 +81,7 @@ def place_parts(
     with borrowed_scratch() as scratch:
         for number, (image, box, own) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
             raster = Raster.of(read_image(image))
+            box = np.clip(box, 0, [raster.width, raster.height] * 2)
             found = (box[2:] > box[:2]).all() and place_object(
                 miner, raster, box, own == own.min(), None, scratch
             )

@@ -85,6 +85,6 @@ def test_a_positive_takes_its_given_view_and_a_better_wrong_one_is_its_rival(toy
     [(losses, features)] = hypotheses_of(examples, len(vector))
     truth, background, *rivals = features @ vector
     assert model.views[sighting.view].azimuth == 270
-    assert (truth, background) == (pytest.approx(sighting.score, abs=0.02), 0)
+    assert background == 0
     np.testing.assert_allclose(losses, [0, 1, 1, 1, 1] if structured else [0, 1])
     assert max(rivals, default=truth) > truth if structured else not rivals

@@ -43,6 +43,5 @@ def test_a_confident_unlabelled_hit_is_named_and_not_learned(toys, caplog, flipp
     best, suspects = mine(toys, Objects(), too_good=0.3, flipped=flipped)
     surest = suspects[suspects[:, -1].argmax(), 1:5]
     assert best < 0.31 and boxes.overlaps(surest[None], picture.objects.boxes) > 0.6
-    in_a_background = suspects + np.eye(6)[0]
-    report_suspects(np.vstack([suspects, in_a_background]), Dataset((picture,)), LABEL)
+    report_suspects(suspects, Dataset((picture,)), LABEL)
     assert f"in 1 of the pictures: 01.png at {surest[0]:.0f}, {surest[1]:.0f}," in caplog.text

@@ -98,10 +98,11 @@ def test_coarse_and_missing_azimuths_beside_one_another(toys):
     assert toys.sides_found(toys.train(Dataset(tuple(coarse)))) >= {90, 270}
 
 
-def test_an_unlabelled_tenth(toys, tmp_path):
+def test_an_unlabelled_tenth(toys, tmp_path, caplog):
     missed = write_photos(tmp_path, toys.mesh, [90, 0], seed=5)
     forgotten = [Picture(f"forgotten-{picture.name}", picture.path) for picture in missed]
     detector = toys.train(Dataset((*toys.photos, *forgotten)))
+    assert "forgotten" in caplog.text
     assert toys.sides_found(detector) == set(SIDES)
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from dpm3d.cli import mesh_options, options
 from dpm3d.cli.mesh_options import MESH_PANEL
+from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
     from dpm3d.model.model import Appearance
@@ -113,6 +114,8 @@ def train(
     from dpm3d import training
     from dpm3d.datasets import default_split, load_dataset
 
+    if split and not data:
+        raise InputError("--split needs labelled pictures to take the split from")
     training.train(
         data and load_dataset(data, split or default_split(data, "train")),
         label=label,

@@ -27,7 +27,7 @@ class Course:
         return [scene for scene in self.scenes if with_held_out or not scene.held_out]
 
     def starting_scenes(self) -> list[Scene]:
-        """With the objects that views start from. Cut-off ones would blur them, and wait if there are others."""
+        """With the objects that views start from. Cut-off ones would blur them, so they wait."""
         scenes = self.available(with_held_out=False)
         whole = [
             replace(scene, targets=scene.targets[scene.targets.truncations < _CUT_OFF]) for scene in scenes

@@ -33,7 +33,7 @@ class Visit(NamedTuple):
 class Negatives(NamedTuple):
     examples: Examples
     keys: Ints
-    """(N, 6): view, scene, flip, step, x and y, by which a negative is known when it is mined again."""
+    """(N, 6): view, scene, orientation, step, x and y, by which a negative is known when it is mined again."""
     suspects: Floats
     """(M, 6): scene, box and score of hits that look like objects which nobody labelled."""
 
@@ -50,12 +50,13 @@ def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
     hits = joined([each.hit for each in mined])
     found = window_boxes(miner.stars, hits)
     whole = boxes.areas(boxes.clip(found, *scene.size)) > _WHOLE * boxes.areas(found)
-    suspects = np.flatnonzero(whole & (hits["score"] > too_good))
+    suspects = np.flatnonzero(whole & (hits["score"] > too_good) & (not scene.surely_empty))
     apart = (boxes.overlaps(found, found[suspects]) < _NEAR_AN_OBJECT).all(axis=1)
     kept = [mined[at] for at in np.flatnonzero(apart)[: visit.most]]
     views, upright = miner.stars.stars["view"], boxes.mirror(found, scene.size[0]) if scene.flipped else found
+    orientation = 2 * scene.quarter_turns + scene.flipped
     keys = [
-        (views[hit["star"]], scene.number, scene.flipped, step, hit["x"], hit["y"]) for step, _, hit in kept
+        (views[hit["star"]], scene.number, orientation, step, hit["x"], hit["y"]) for step, _, hit in kept
     ]
     return Negatives(
         Examples.joined(

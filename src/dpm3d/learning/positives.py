@@ -35,7 +35,6 @@ class Sighting(NamedTuple):
     """How the model saw one labelled object."""
 
     view: int
-    score: float
     azimuth: float
     layout: Floats
     """What box prediction starts from."""
@@ -81,7 +80,6 @@ def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:
     window = boxes.clip(window_boxes(miner.stars, hits), *lesson.scene.size)
     return Sighting(
         int(hits["star"][0]),
-        float(hits["score"][0]),
         float(targets.azimuths[row]),
         layout(miner.model, miner.stars, hits, window)[0],
         (targets.boxes[row] - window[0]) / np.tile(boxes.sizes(window[0]), 2),

@@ -28,7 +28,8 @@ from dpm3d.model.model import Model
 from dpm3d.workers import Workers
 
 _NEGATIVES_PER_BATCH = 8000
-_LEAST_SUSPECT = 0.3
+_SUSPECT = 0.3
+"""Background that a mature model scores higher than this is taken for an object with no label."""
 _KEPT_MARGIN = 0.1
 """A negative further than this outside its margin is forgotten."""
 
@@ -61,9 +62,7 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
         state = State(model, visits=state.visits, steps=state.steps)
     positives, sightings = _positives(plan, course, state.model, workers)
     views = np.array([each.view for each in sightings])
-    too_good = (
-        max(float(np.median([each.score for each in sightings])), _LEAST_SUSPECT) if plan.mature else math.inf
-    )
+    too_good = _SUSPECT if plan.mature else math.inf
     if plan.against == "opposite view":
         state = _solved(course, state, positives, views, too_good)
     for batch in batches_of(plan, course, state.model.enlargement, state.visits):
@@ -86,7 +85,7 @@ def batches_of(
         batch, room = [], plan.megapixels * 1e6
         while room > 0 and len(batch) < len(photos) and (number := next(numbers, None)) is not None:
             lap, place = divmod(number, len(photos))
-            scene = photos[order[place]]
+            scene = photos[order[place]].turned(lap // 2)
             flip = course.recipe.mirror and (lap + place) % 2
             batch.append((scene.mirrored() if flip else scene, (lap + place) % PHASES))
             room -= scene.pixels * enlargement**2

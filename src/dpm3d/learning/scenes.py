@@ -26,17 +26,20 @@ class Scene:
     number: int = 0
     """Its place among the scenes of a course."""
     held_out: bool = False
+    surely_empty: bool = False
+    """Given as a picture without the object, so that no hit in it is taken for an unlabelled one."""
     rendered: bool = False
     turntable: int | None = None
     """Shared by renderings of one mesh from all sides, whose parts are placed jointly."""
     flipped: bool = False
+    quarter_turns: int = 0
 
     @property
     def pixels(self) -> int:
         return self.size[0] * self.size[1]
 
     def raster(self) -> Raster:
-        pixels = read_image(self.path)
+        pixels = np.rot90(read_image(self.path), self.quarter_turns)
         return Raster.of(pixels[:, ::-1] if self.flipped else pixels)
 
     def mirrored(self) -> Self:
@@ -49,6 +52,13 @@ class Scene:
             for objects in (self.targets, self.occupied)
         )
         return replace(self, targets=targets, occupied=occupied, flipped=not self.flipped)
+
+    def turned(self, quarters: int) -> Self:
+        """An empty picture on its side or head, which is as good as a new one."""
+        if not self.surely_empty:
+            return self
+        width, height = self.size
+        return replace(self, size=(height, width) if quarters % 2 else self.size, quarter_turns=quarters % 4)
 
     def is_clear(self, windows: Floats, overlap: float, besides: Floats | None = None) -> Mask:
         """Which windows lie outside crowds, and overlap no object by this much, `besides` one box."""

@@ -55,7 +55,7 @@ def share_memory(recipe: Recipe, objects: int, depth: int, limit: int) -> Budget
         needed = (least * _COPIES + _PROGRAM_BYTES) / (1 - _SEARCH_SHARE)
         raise InputError(
             f"training on {objects:,} objects needs {needed / 1e9 + 0.05:.1f} GB of memory, "
-            f"and may use only {limit / 1e9:.1f} GB"
+            f"and may use only {limit / 1e9:.2g} GB"
         )
     rivals = min(wanted_rivals, 1 + int(0.6 * (room - least) / positives))
     negatives = min(recipe.negative_bytes, int(room - positives * (1 + rivals)))

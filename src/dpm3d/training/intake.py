@@ -41,6 +41,7 @@ def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: 
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
     lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
     scenes = [scene_of(picture, label, lookalike) for picture in pictures]
+    scenes[len(dataset) :] = [replace(scene, surely_empty=True) for scene in scenes[len(dataset) :]]
     skipped = _report_skipped(pictures, label)
     if len(dataset) and not any(len(scene.targets) for scene in scenes):
         raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")

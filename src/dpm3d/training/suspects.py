@@ -10,12 +10,11 @@ _log = logging.getLogger(__name__)
 
 
 def report_suspects(suspects: Floats, dataset: Dataset, label: str) -> None:
-    """`suspects` are as in `Negatives`. Scenes after the data set's own are backgrounds, and not named."""
+    """`suspects` are as in `Negatives`."""
     places: dict[int, str] = {}
     for number, *box, _ in suspects[(-suspects[:, -1]).argsort()]:
-        if number < len(dataset):
-            corners = ", ".join(f"{side:.0f}" for side in box)
-            places.setdefault(int(number), f"{dataset.pictures[int(number)].name} at {corners}")
+        corners = ", ".join(f"{side:.0f}" for side in box)
+        places.setdefault(int(number), f"{dataset.pictures[int(number)].name} at {corners}")
     if places:
         _log.warning(
             "Something very like an unlabelled '%s' was not used as background, in %d of the pictures: %s.",
