@@ -8,16 +8,16 @@ from dpm3d.model.model import Suppression
 from dpm3d.model.refinement import Kind
 
 USUAL_COUNT = {"hog": 40, "deep": 24}
-_LOOSE = Suppression(overlap=0.5, coverage=1.0)
+LOOSE = Suppression(overlap=0.5, coverage=1.0)
 _STRONG = 1 / 3
 """How far up the range of a picture's scores a hit must lie to be a candidate beyond the usual count."""
 
 
-def choose_candidates(boxes: Floats, scores: Floats, kind: Kind = "hog") -> Ints:
-    """Indices, best first: the best loosely suppressed hits, and every further distinct strong one."""
+def choose_candidates(boxes: Floats, scores: Floats, kind: Kind = "hog", rule: Suppression = LOOSE) -> Ints:
+    """Indices, best first: the best hits that `rule` leaves, and every further distinct strong one."""
     if not len(scores):
         return np.empty(0, int)
     strong = np.flatnonzero(scores > scores.min() + _STRONG * np.ptp(scores))
     distinct = strong[suppress(boxes[strong], scores[strong], Suppression())]
-    chosen: Ints = np.union1d(suppress(boxes, scores, _LOOSE, USUAL_COUNT[kind]), distinct)
+    chosen: Ints = np.union1d(suppress(boxes, scores, rule, USUAL_COUNT[kind]), distinct)
     return chosen[np.argsort(-scores[chosen], kind="stable")]

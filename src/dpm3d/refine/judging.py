@@ -19,7 +19,7 @@ from dpm3d.refine.heads import ELEVATION_UNIT
 from dpm3d.refine.refiner import Sightings
 from dpm3d.refine.truth import LOOSE_FIT, Truth
 
-_LEAST_CASES = 5
+_LEAST_CASES = 12
 _STANDARD_ERRORS = 1.0
 _USUAL_SCORE_WEIGHTS = np.array([0.0, 3.0, 0.0, 0.0])
 """What holds without evidence, with the raw score counted from the model's threshold."""
