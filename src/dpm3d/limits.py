@@ -5,6 +5,8 @@ MAX_MESH_FACES = 5_000_000
 MAX_MESH_BYTES = 500_000_000
 MAX_VIEWS = 360
 MAX_PARTS = 64
+MAX_FILTERS = 5000
+"""Search holds the responses of all filters at once, which takes about 0.4 MB for each."""
 MAX_FILTER_SIDE = 64
 MAX_CELL = 32
 MAX_ENLARGEMENT = 4

@@ -69,6 +69,12 @@ class Objects:
         names = ["boxes", *(spec.name for spec in fields(self) if spec.metadata)]
         return {name: getattr(self, name) for name in names}
 
+    @property
+    def exact_azimuths(self) -> Mask:
+        """Which rows have an azimuth that is neither missing nor coarse."""
+        exact: Mask = np.isfinite(self.azimuths) & (self.azimuth_tolerances == 0)
+        return exact
+
     def labelled(self, label: str) -> Mask:
         """Which rows carry this label, whatever its case."""
         wanted = label.casefold()

@@ -25,9 +25,7 @@ def with_bulge(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model
     exact = [
         replace(
             scene,
-            targets=scene.targets[
-                np.isfinite(scene.targets.azimuths) & (scene.targets.azimuth_tolerances == 0)
-            ],
+            targets=scene.targets[scene.targets.exact_azimuths],
         )
         for scene in scenes
     ]

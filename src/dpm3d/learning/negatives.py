@@ -33,7 +33,7 @@ class Visit(NamedTuple):
 class Negatives(NamedTuple):
     examples: Examples
     keys: Ints
-    """(N, 6): view, scene, orientation, step, x and y, by which a negative is known when it is mined again."""
+    """(N, 6): view, scene, orientation, step, x and y, by which one that is mined again is known."""
     suspects: Floats
     """(M, 6): scene, box and score of hits that look like objects which nobody labelled."""
 

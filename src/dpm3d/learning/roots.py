@@ -14,7 +14,6 @@ from dpm3d.learning.scenes import Scene
 from dpm3d.learning.templates import choose_templates
 from dpm3d.model.model import Model, Weights
 from dpm3d.model.stars import SIDE
-from dpm3d.objects import Objects
 from dpm3d.simd.memory import borrowed_scratch
 from dpm3d.workers import Workers
 
@@ -28,15 +27,7 @@ _MOST_SCENES = 1500
 def first_model(course: Course, workers: Workers) -> Model:
     recipe, depth, rng = course.recipe, course.features.depth, np.random.default_rng(course.recipe.seed)
     scenes = course.starting_scenes()
-    photos = [scene for scene in scenes if not scene.rendered]
-    every, real = (Objects.concatenate([scene.targets for scene in group]) for group in (scenes, photos))
-    # Photos know best how large objects are and what shape their boxes have, if they show every side.
-    telling = (
-        real
-        if np.count_nonzero(np.isfinite(real.azimuths) & (real.azimuth_tolerances == 0)) >= 200
-        else every
-    )
-    views, enlargement = choose_templates(recipe, telling, course.features.cell)
+    views, enlargement = choose_templates(recipe, scenes, course.features.cell)
     # Blended roots must have one centre, so the sides of a 3D model's are all even.
     unit = 2 if recipe.method.is_3d else 1
     shapes = {

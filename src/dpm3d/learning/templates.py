@@ -7,6 +7,7 @@ import numpy as np
 from dpm3d import boxes, viewpoints
 from dpm3d.arrays import Floats
 from dpm3d.learning.recipe import Recipe
+from dpm3d.learning.scenes import Scene
 from dpm3d.limits import MAX_ENLARGEMENT
 from dpm3d.model.model import View
 from dpm3d.objects import Objects
@@ -18,6 +19,7 @@ _SMALL = 20
 """A template is the size of the object at this percentile."""
 _USUAL_ENLARGEMENT = 2.0
 _FEWEST_NEIGHBOURS = 8
+_ENOUGH_FOR_SCALE, _ENOUGH_FOR_SHAPE = 50, 200
 
 
 class Templates(NamedTuple):
@@ -25,18 +27,26 @@ class Templates(NamedTuple):
     enlargement: float
 
 
-def choose_templates(recipe: Recipe, objects: Objects, cell: int) -> Templates:
-    sizes = boxes.sizes(objects.boxes) / cell
-    small, usual = np.sqrt(_AREAS[0] / np.percentile(sizes.prod(axis=1), [_SMALL, 50]))
-    # Large objects are searched for down to half the size of the small ones.
-    enlargement = (
-        min(small, max(usual, _USUAL_ENLARGEMENT), MAX_ENLARGEMENT) if small > 1 else min(2.5 * small, 1)
+def choose_templates(recipe: Recipe, scenes: list[Scene], cell: int) -> Templates:
+    """Photos know better than renderings how large objects are, and what shape if they show every side."""
+    every = Objects.concatenate([scene.targets for scene in scenes])
+    real = Objects.concatenate([scene.targets for scene in scenes if not scene.rendered])
+    enlargement = _enlargement(
+        boxes.areas((real if len(real) >= _ENOUGH_FOR_SCALE else every).boxes) / cell**2
     )
-    enlargement = max(round(float(enlargement), 2), 0.02)
-    sizes = sizes * enlargement
+    objects = real if real.exact_azimuths.sum() >= _ENOUGH_FOR_SHAPE else every
+    sizes = boxes.sizes(objects.boxes) * enlargement / cell
     if recipe.method.start == "aspect":
         return Templates(_by_aspect(recipe, sizes), enlargement)
     return Templates(_by_viewpoint(recipe, objects, sizes), enlargement)
+
+
+def _enlargement(areas: Floats) -> float:
+    small, usual = np.sqrt(_AREAS[0] / np.percentile(areas, [_SMALL, 50])).tolist()
+    if small > 1:
+        return round(float(min(small, max(usual, _USUAL_ENLARGEMENT), MAX_ENLARGEMENT)), 2)
+    # Large objects are searched for down to about half the size of the small ones.
+    return round(float(np.clip(2.5 * small, 0.02, 1)), 2)
 
 
 def _by_aspect(recipe: Recipe, sizes: Floats) -> tuple[View, ...]:

@@ -48,8 +48,7 @@ class Matches:
     @property
     def exact(self) -> Mask:
         """For each truth, whether its azimuth is known exactly."""
-        exact: Mask = np.isfinite(self.truth.objects.azimuths) & (self.truth.objects.azimuth_tolerances == 0)
-        return exact
+        return self.truth.objects.exact_azimuths
 
     @property
     def true_azimuths(self) -> Floats:

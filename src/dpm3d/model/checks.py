@@ -11,8 +11,6 @@ from dpm3d.model.stars import SIDE
 
 _LARGEST_VALUE = 1e6
 _LEAST_STIFFNESS = 1e-6
-_MOST_FILTERS = 5000
-"""Search holds the responses of all filters at once, which takes about 0.4 MB for each."""
 
 
 def check_model(model: Model) -> None:
@@ -30,7 +28,10 @@ def check_model(model: Model) -> None:
     check_array("the biases", weights.biases, (len(weights.roots), 2))
     for view in model.views:
         _check_view(model, view)
-    _require(_filter_count(model) <= _MOST_FILTERS, f"it needs over {_MOST_FILTERS:,} filters of 6×6 cells")
+    _require(
+        _filter_count(model) <= limits.MAX_FILTERS,
+        f"it needs over {limits.MAX_FILTERS:,} filters of 6×6 cells",
+    )
     if model.shape:
         _check_shape(model, model.shape)
     else:

@@ -70,10 +70,7 @@ class Assessment:
         results = Dataset(
             tuple(replace(picture, objects=own) for picture, own in zip(truth, found, strict=True))
         )
-        coarse = not any(
-            (np.isfinite(scene.targets.azimuths) & (scene.targets.azimuth_tolerances == 0)).any()
-            for scene in held
-        )
+        coarse = not any(scene.targets.exact_azimuths.any() for scene in held)
         return evaluate(
             truth, results, label=recipe.label, symmetry=recipe.symmetry, bins=4 if coarse else 8
         )[recipe.label]

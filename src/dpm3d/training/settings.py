@@ -82,8 +82,14 @@ class Settings:
             find_symmetry(meshes) if meshes and None in (self.mirror, self.symmetry) else Symmetry(True, 1)
         )
         turns = self.symmetry or found.turns
-        exact = np.count_nonzero(np.isfinite(objects.azimuths) & (objects.azimuth_tolerances == 0))
-        all_round = 16 if exact >= _OBJECTS_FOR_16_VIEWS or rendered else 8 if exact else 4
+        exact = np.count_nonzero(objects.exact_azimuths)
+        all_round = (
+            16
+            if exact >= _OBJECTS_FOR_16_VIEWS or rendered
+            else 8
+            if (objects.azimuths % 90 > 0).any()
+            else 4
+        )
         views = 6 if method.start == "aspect" else max(round(all_round / turns), 1)
         elevations = objects.elevations[np.isfinite(objects.elevations)]
         return Recipe(
