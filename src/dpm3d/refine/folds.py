@@ -9,12 +9,13 @@ from dpm3d.arrays import Mask
 from dpm3d.refine.truth import Truth
 
 _ENOUGH_OBJECTS = 15
+_TOO_MANY_TO_MEMORISE = 100
 _FOLDS = 3
 
 
 def folds_of(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> list[Mask]:
     """The held-out pictures; or, if they show too few objects, all scanned ones in runs of neighbours."""
-    if _shows_enough(held_out, truths):
+    if _objects_in(held_out, truths) >= _ENOUGH_OBJECTS:
         return [held_out]
     by_instance = sorted(range(len(truths)), key=lambda at: min(truths[at].objects.instances, default=""))
     runs = np.empty(len(truths), int)
@@ -25,12 +26,13 @@ def folds_of(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> list[Mas
 
 
 def calibrating(truths: Sequence[Truth], scanned: Mask, held_out: Mask) -> Mask:
-    """The held-out pictures, or failing any, the scanned ones. A model knows a few pictures by heart."""
-    return scanned if not held_out.any() and _shows_enough(scanned, truths) else held_out
+    """The held-out pictures; or, if there are none, the scanned ones unless the model knows them by heart."""
+    plenty = _objects_in(scanned, truths) >= _TOO_MANY_TO_MEMORISE
+    return scanned if plenty and not held_out.any() else held_out
 
 
-def _shows_enough(chosen: Mask, truths: Sequence[Truth]) -> bool:
-    return sum(len(truth.objects) for truth in compress(truths, chosen)) >= _ENOUGH_OBJECTS
+def _objects_in(chosen: Mask, truths: Sequence[Truth]) -> int:
+    return sum(len(truth.objects) for truth in compress(truths, chosen))
 
 
 def apart_from(fold: Mask, truths: Sequence[Truth]) -> Mask:

@@ -88,7 +88,8 @@ def _score_weights(trials: Sequence[Trial], model: Model, overlap: float) -> Flo
     plain = _logistic_fit(plain_cues, plain_right, usual, with_heads=False)
     mixed = _logistic_fit(plain_cues, plain_right, usual, with_heads=True)
     signs = np.where(plain_right, 1, -1)
-    if not _is_gain(log_expit(signs * (plain_cues @ mixed)) - log_expit(signs * (plain_cues @ plain))):
+    gains = log_expit(signs * (plain_cues @ mixed)) - log_expit(signs * (plain_cues @ plain))
+    if plain_right.sum() < _LEAST_CASES or not _is_gain(gains):
         return plain
     # New weights let other boxes survive, and it is those that must be calibrated.
     return _logistic_fit(*_survivors(trials, mixed, model.suppression, overlap), usual, with_heads=True)
