@@ -9,10 +9,11 @@ from dpm3d.simd import MOST_LANES
 SMALL = MOST_LANES
 """The length of a spring's or a bias's block: one vector on any CPU of a cluster."""
 BIAS_GAIN = 10.0
-SPRING_GAIN = 10**-0.5
 """A feature is multiplied by its gain, which regularises its weight by 1 / gain²."""
-_LEAST_STIFFNESS = {4: 0.001, 6: 0.01}
-"""By a spring's length. A slack 3D spring would let its part drift far along the unseen depth."""
+SPRING_GAINS = {4: np.full(4, 0.3), 6: np.repeat([0.05, 0.3], 3)}
+_LEAST_STIFFNESS = {4: 0.001, 6: 0.015}
+"""Both by a spring's length. A 3D spring that is slack, or pulls away from its anchor, lets its part drift
+along the unseen depth and gain score there, which examples lifted before the solve cannot show."""
 
 
 class Blocks:
@@ -32,12 +33,13 @@ class Blocks:
         """For the vector's leading entries."""
         count, length = self._weights.springs.shape
         bounds = np.full((count, SMALL), -np.inf, np.float32)
-        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / SPRING_GAIN
+        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / SPRING_GAINS[length][-1]
         return bounds.ravel()
 
     def weights_of(self, vector: Floats) -> Weights:
         old = self._weights
-        springs = vector[self.springs[:, None] + np.arange(old.springs.shape[1])] * SPRING_GAIN
+        length = old.springs.shape[1]
+        springs = vector[self.springs[:, None] + np.arange(length)] * SPRING_GAINS[length]
         return Weights(
             roots=tuple(
                 vector[start : start + root.size].reshape(root.shape)

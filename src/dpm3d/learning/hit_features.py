@@ -9,7 +9,7 @@ from dpm3d.features.patches import copy_run
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.springs import Planes
 from dpm3d.jit import kernel
-from dpm3d.learning.blocks import BIAS_GAIN, SMALL, SPRING_GAIN, Blocks
+from dpm3d.learning.blocks import BIAS_GAIN, SMALL, SPRING_GAINS, Blocks
 from dpm3d.model.assembly import root_corner, star_parts
 from dpm3d.model.blends import Blend
 from dpm3d.model.model import Model
@@ -47,7 +47,7 @@ class StarFeatures:
             filters.append((blocks.roots[view.root], rows * columns * len(self._order), share))
             cuts.append((_ROOT, *root_corner(model, view), columns, rows, view.mirrored))
         for part in parts:
-            springs.append((blocks.springs[part.sources[0][1].spring], SMALL, part.presence * SPRING_GAIN))
+            springs.append((blocks.springs[part.sources[0][1].spring], SMALL, part.presence))
             for view, own, share in part.sources:
                 filters.append((blocks.filters[own.filter], SIDE * SIDE * len(self._order), share))
                 cuts.append((part.identity, *part.anchor, SIDE, SIDE, view.mirrored))
@@ -70,7 +70,7 @@ class StarFeatures:
             np.einsum("pij,pj->pi", self._lifts[..., :2], hit["shifts"][self._identities])
             + self._lifts[..., 2]
         )
-        small_blocks[:parts, :axes], small_blocks[:parts, axes : 2 * axes] = -moves, -(moves**2)
+        small_blocks[:parts, : 2 * axes] = -np.hstack([moves, moves**2]) * SPRING_GAINS[2 * axes]
         small_blocks[parts:, 0] = np.repeat([1, level.small], self._root_count)
         grids, cells = (tuple(level.coarse), tuple(level.fine)), values[small_blocks.size :]
         _cut_cells(*grids, self._cuts, hit["x"], hit["y"], hit["shifts"], self._order, cells)

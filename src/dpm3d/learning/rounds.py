@@ -30,6 +30,7 @@ from dpm3d.workers import Workers
 _NEGATIVES_PER_BATCH = 8000
 _SUSPECT = 0.3
 """Background that a mature model scores higher than this is taken for an object with no label."""
+_MOST_UNLABELLED = 0.15
 _KEPT_MARGIN = 0.1
 """A negative further than this outside its margin is forgotten."""
 
@@ -132,6 +133,10 @@ def _with_negatives(
     mined = [
         each for miner in miners for each in workers.map(partial(mine_negatives, miner, too_good), visits)
     ]
+    labelled = sum(len(scene.targets) for scene, _ in batch)
+    if sum(len(each.suspects) for each in mined) > 2 + _MOST_UNLABELLED * labelled:
+        # So many are the model's own mistakes, and sparing them would keep it from learning better.
+        return _with_negatives(plan, course, state, batch, math.inf, workers)
     keys = np.concatenate([state.keys, *(each.keys for each in mined)])
     newest = np.zeros(len(keys), bool)
     newest[len(keys) - 1 - np.unique(keys[::-1], axis=0, return_index=True)[1]] = True
