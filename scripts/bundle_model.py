@@ -14,12 +14,12 @@ import dpm3d
 from dpm3d.metrics.results import HEADLINES
 
 BUNDLED = Path(dpm3d.__file__).parent / "assets" / "models"
-COMMANDS = {
-    "car": "dpm3d train VOC2007 --label car --cad meshes/car -o car.safetensors",
-    "bicycle": "dpm3d train VOC2007 --label bicycle --method voc --refine hog -o bicycle.safetensors",
-    "person": "dpm3d train VOC2007 --label person --method voc --refine hog --memory 2GB -o person.safetensors",
+OPTIONS = {
+    "car": "--cad meshes/car",
+    "bicycle": "--method voc --refine hog",
+    "person": "--method voc --refine hog --memory 2GB",
 }
-PHOTO_TERMS = "PASCAL VOC2007 is by Everingham, Van Gool, Williams, Winn and Zisserman; its photos are under Flickr's terms."
+PHOTO_TERMS = "PASCAL VOC2007 is by Everingham et al., and its photos are under Flickr's terms."
 MESH_TERMS = "The meshes are CC BY 3.0; CREDITS.md, beside this model, names their makers."
 
 
@@ -30,7 +30,8 @@ def main(path: str, *scores: str) -> None:
         figures = json.loads(Path(file).read_text(encoding="utf-8"))[model.label]
         accuracy[name] = {key: round(figures[key], 1) for key in HEADLINES if figures[key] is not None}
     terms = f"{PHOTO_TERMS} {MESH_TERMS}" if model.shape else PHOTO_TERMS
-    card = {**model.card, "accuracy": accuracy, "terms": terms, "command": COMMANDS[model.label]}
+    command = f"dpm3d train VOC2007 --label {model.label} {OPTIONS[model.label]} -o {model.label}.safetensors"
+    card = {**model.card, "accuracy": accuracy, "terms": terms, "command": command}
     dpm3d.Detector(replace(model, card=card)).save(BUNDLED / f"{model.label}.safetensors")
 
 

@@ -33,7 +33,7 @@ def place_jointly(
     costs_3d = np.zeros_like(merits) + 1e-9 * (MOVES**2).sum(axis=1)
     outcomes = []
     for level, hit in zip(levels, hits, strict=True):
-        blend = blends[hit["star"]]
+        blend = blends[int(hit["star"])]
         azimuth = blend.azimuth or 0.0
         _, remainders = project_anchors(shape, azimuth, blend.mix(shape.origins))
         projected = MOVES @ picture_axes(shape, azimuth).T

@@ -34,8 +34,8 @@ class Schedule(NamedTuple):
         so_far = np.r_[0, np.cumsum(filter_shares(others, len(cascade.gains)) @ cascade.gains)]
 
         def hopes(starts: Ints, stops: Ints) -> Floats:
-            usual: Floats = so_far[stops] - so_far[starts]
-            return usual + cascade.slacks[stops - starts]
+            most: Floats = so_far[stops] - so_far[starts] + cascade.slacks[stops - starts]
+            return most
 
         starts, stops = others.stars["parts"].T
         star_hopes = hopes(starts, stops)

@@ -67,9 +67,13 @@ class Examples:
         blocks = hypotheses.repeat(self.block_counts)
         vectors = blocks.repeat(self.lengths // LANES)
         return type(self)(
-            *(column[kept] for column in (self.costs, self.hypothesis_counts)),
-            *(column[hypotheses] for column in (self.losses, self.block_counts)),
-            *(column[blocks] for column in (self.starts, self.lengths, self.scales)),
+            self.costs[kept],
+            self.hypothesis_counts[kept],
+            self.losses[hypotheses],
+            self.block_counts[hypotheses],
+            self.starts[blocks],
+            self.lengths[blocks],
+            self.scales[blocks],
             self.values.view(f"V{LANES}")[vectors].view(np.int8),
         )
 

@@ -51,7 +51,8 @@ class StarFeatures:
             for view, own, share in part.sources:
                 filters.append((blocks.filters[own.filter], SIDE * SIDE * len(self._order), share))
                 cuts.append((part.identity, *part.anchor, SIDE, SIDE, view.mirrored))
-        self._starts, self._lengths, self._gains = map(np.array, zip(*springs, *biases, *priors, *filters))  # noqa: B905
+        in_order = *springs, *biases, *priors, *filters
+        self._starts, self._lengths, self._gains = map(np.array, zip(*in_order, strict=True))
         self._cuts, self.size, self._root_count = np.array(cuts, _CUT), self._lengths.sum(), len(biases)
         self._identities = np.array([part.identity for part in parts], int)
         length = model.weights.springs.shape[1]
@@ -66,14 +67,12 @@ class StarFeatures:
         values = np.zeros(self.size, np.float32)
         parts, axes, _ = self._lifts.shape
         small_blocks = values[: (parts + 2 * self._root_count) * SMALL].reshape(-1, SMALL)
-        moves = (
-            np.einsum("pij,pj->pi", self._lifts[..., :2], hit["shifts"][self._identities])
-            + self._lifts[..., 2]
-        )
+        shifts = hit["shifts"][self._identities]
+        moves = np.einsum("pij,pj->pi", self._lifts[..., :2], shifts) + self._lifts[..., 2]
         small_blocks[:parts, : 2 * axes] = -np.hstack([moves, moves**2]) * SPRING_GAINS[2 * axes]
         small_blocks[parts:, 0] = np.repeat([1, level.small], self._root_count)
-        grids, cells = (tuple(level.coarse), tuple(level.fine)), values[small_blocks.size :]
-        _cut_cells(*grids, self._cuts, hit["x"], hit["y"], hit["shifts"], self._order, cells)
+        x, y, cells = int(hit["x"]), int(hit["y"]), values[small_blocks.size :]
+        _cut_cells((*level.coarse,), (*level.fine,), self._cuts, x, y, hit["shifts"], self._order, cells)
         return SparseVector(self._starts, self._lengths, self._gains, values)
 
 
@@ -83,7 +82,7 @@ def _cut_cells(
 ) -> None:
     """Write the cuts one after another, each as the stored filter sees it."""
     depth, row_out = len(order), cursor(out)
-    spare = np.empty(cuts.width.max() * depth, np.float32)
+    spare = np.empty(cuts["width"].max() * depth, np.float32)
     for cut in cuts:
         if cut.identity == _ROOT:
             (cells, grid_x, grid_y), left, top = coarse, x, y

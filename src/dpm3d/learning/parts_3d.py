@@ -18,6 +18,9 @@ from dpm3d.model.stars import SIDE
 CUBE = 0.1
 """A part's side, as a share of the object's largest extent."""
 _LEAST_SHOWN = 0.1
+_LEAST_REACHED = 0.3
+_LEFT_UNDER_A_PART = 0.25
+"""Of a view's energy. Cubes that are apart in 3D may still hide one another."""
 _CANDIDATES = 600
 _TWIN = np.array([1, -1, 1])
 
@@ -28,12 +31,13 @@ def add_parts_3d(model: Model, recipe: Recipe, meshes: Sequence[Mesh]) -> Model:
     if recipe.mirror:
         points[:, 1] = np.where(np.abs(points[:, 1]) < CUBE / 2, 0, np.abs(points[:, 1]))
         points = np.concatenate([points, points * _TWIN])
-    # A cube is judged on the meshes that reach it, which the best of all views reveals.
+    # Shares are averaged over all meshes, so a cube's best view tells how many of them reach it.
     shares = cube_visibility(meshes, points, CUBE, azimuths, recipe.elevation)
-    shown = shares > _LEAST_SHOWN * shares.max(axis=0)
+    reached = shares.max(axis=0)
+    shown = shares > _LEAST_SHOWN * reached
     shape = _fitted_shape(model, recipe, meshes, points)
     corners = np.array([_corners(model, shape, index) for index in range(len(model.views))])
-    chosen, twins = _choose_cubes(model, recipe, points, shown & (shares.max(axis=0) > 0.3), corners)
+    chosen, twins = _choose_cubes(model, recipe, points, shown & (reached > _LEAST_REACHED), corners)
     return _with_parts(model, recipe, replace(shape, centres=shape.centres[chosen]), shown[:, chosen], twins)
 
 
@@ -106,34 +110,38 @@ def _choose_cubes(
         for cube in cubes:
             free &= np.abs(points - points[cube]).max(axis=1) >= CUBE
             for energy, (x, y), seen in zip(energies, corners[:, cube], shown[:, cube], strict=True):
-                energy[y : y + SIDE, x : x + SIDE] *= 0.25 if seen else 1
+                energy[y : y + SIDE, x : x + SIDE] *= _LEFT_UNDER_A_PART if seen else 1
     return chosen, twins
 
 
 def _with_parts(model: Model, recipe: Recipe, shape: Shape, shown: Mask, twins: list[int]) -> Model:
-    """A part at azimuth a shares its filter with its twin at 360 − a."""
-    in_3d = recipe.method.parts == "3d springs"
+    """A part at azimuth a shares its filter with its twin at 360 − a. In 3D²PM twins share a spring too."""
+    pairs = [min(pair) for pair in enumerate(twins)]
+    springs_3d = sorted(set(pairs)) if recipe.method.parts == "3d springs" else []
+
+    def part_of(view: View, identity: int, shared: int, corner: list[int]) -> Part:
+        if not springs_3d:
+            return Part(identity, shared, shared, view.mirrored, (corner[0], corner[1]))
+        flipped = view.mirrored if twins[identity] == identity else twins[identity] < identity
+        return Part(identity, shared, springs_3d.index(pairs[identity]), flipped, (corner[0], corner[1]))
+
     filters: list[Floats] = []
     views: list[View] = []
     for index, view in enumerate(model.views):
         fine = _fine_root(model, view)
         corners = _corners(model, shape, index).clip(-SIDE, fine.shape[1::-1]).tolist()
         if view.mirrored:
-            own = {twins[part.identity]: part.filter for part in views[view.root].parts}
+            filter_of = {twins[part.identity]: part.filter for part in views[view.root].parts}
         else:
-            own = {
-                at: len(filters) + number for number, at in enumerate(np.flatnonzero(shown[index]).tolist())
-            }
-            filters += [first_filter(fine, *corners[at]) for at in own]
-        parts = []
-        for at, shared in sorted(own.items()):
-            flipped = twins[at] < at or (twins[at] == at and view.mirrored) if in_3d else view.mirrored
-            spring = sorted(set(map(min, enumerate(twins)))).index(min(at, twins[at])) if in_3d else shared
-            parts.append(Part(at, shared, spring, flipped, tuple(corners[at])))
+            visible = np.flatnonzero(shown[index]).tolist()
+            filter_of = {identity: at for at, identity in enumerate(visible, len(filters))}
+            filters += [first_filter(fine, *corners[identity]) for identity in visible]
+        parts = (part_of(view, at, shared, corners[at]) for at, shared in sorted(filter_of.items()))
         views.append(replace(view, parts=tuple(parts)))
-    count, axes = (len(set(map(min, enumerate(twins)))), 3) if in_3d else (len(filters), 2)
-    springs = np.tile(np.repeat([0, FIRST_STIFFNESS], axes), (count, 1))
-    bank = np.reshape(filters, (-1, *model.weights.filters.shape[1:])).astype(np.float32)
-    return replace(
-        model, views=tuple(views), shape=shape, weights=replace(model.weights, filters=bank, springs=springs)
+    count, axes = (len(springs_3d), 3) if springs_3d else (len(filters), 2)
+    weights = replace(
+        model.weights,
+        filters=np.reshape(filters, (-1, *model.weights.filters.shape[1:])).astype(np.float32),
+        springs=np.tile(np.repeat([0, FIRST_STIFFNESS], axes), (count, 1)),
     )
+    return replace(model, views=tuple(views), shape=shape, weights=weights)

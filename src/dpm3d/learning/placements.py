@@ -17,7 +17,7 @@ from dpm3d.learning.miner import Miner
 from dpm3d.learning.scenes import Scene
 from dpm3d.simd.memory import Scratch
 
-LATENT_OVERLAP = 0.7
+_LATENT_OVERLAP = 0.7
 _LEAST_OVERLAP = 0.5
 """An object of unusual shape may overlap less than is usually asked, down to this."""
 _FIT_BONUS = 0.5
@@ -83,7 +83,7 @@ def place_object(
     attainable = max((probe.overlaps[allowed].max() for probe in probes), default=0)
     if attainable < _LEAST_OVERLAP:
         return None
-    bar = min(LATENT_OVERLAP, 0.9 * attainable)
+    bar = min(_LATENT_OVERLAP, 0.9 * attainable)
     if not contest:
         fitting = [(probe, (probe.overlaps >= bar) & allowed[:, None, None]) for probe in probes]
         probes = [probe.around(fits) for probe, fits in fitting if fits.any()]
@@ -96,25 +96,34 @@ def place_object(
         star_scores = np.maximum(star_scores, scores.max(axis=(1, 2)))
         merits = np.where(allowed[:, None, None], scores + _FIT_BONUS * probe.overlaps, -np.inf)
         if merits.max() > -np.inf:
-            best += _placements(miner, level, maps, probe, merits, merits.argmax()[None], scratch)
+            best += _placements(miner, level, maps, probe, merits, np.array([merits.argmax()]), scratch)
         if contest:
-            merits = maps.scores + structured_loss(
-                contest.gamma, probe.overlaps, contest.view_losses[:, None, None]
-            )
-            peaks = np.flatnonzero(
-                (merits == maximum_filter(merits, (1, 3, 3))) & (probe.overlaps > _RIVAL_OVERLAP)
-            )
-            peaks = peaks[
-                contest.scene.is_clear(window_boxes(miner.stars, _hits(maps, peaks)), _ON_ANOTHER_OBJECT, box)
-            ]
-            worst = peaks[np.argsort(-merits.ravel()[peaks], kind="stable")[: contest.rivals]]
-            rivals += _placements(miner, level, maps, probe, merits, worst, scratch)
+            rivals += _rivals(miner, level, maps, probe, box, contest, scratch)
     winner = max(best, key=lambda placement: placement.merit)
     if contest:
         bar = winner.hit["score"] + contest.gamma * (1 - winner.overlap) - _RIVAL_SLACK
         rivals = sorted((rival for rival in rivals if rival.merit > bar), key=lambda rival: -rival.merit)
         rivals = rivals[: contest.rivals]
     return Found(winner, rivals, star_scores)
+
+
+def _rivals(
+    miner: Miner,
+    level: Level,
+    maps: ScoreMaps,
+    probe: _Probe,
+    box: Floats,
+    contest: Contest,
+    scratch: Scratch,
+) -> list[Placement]:
+    """Loss-augmented search: the highest peaks of score plus loss that lie on this object and no other."""
+    losses = structured_loss(contest.gamma, probe.overlaps, contest.view_losses[:, None, None])
+    merits = maps.scores + losses
+    peaks = np.flatnonzero((merits == maximum_filter(merits, (1, 3, 3))) & (probe.overlaps > _RIVAL_OVERLAP))
+    windows = window_boxes(miner.stars, _hits(maps, peaks))
+    peaks = peaks[contest.scene.is_clear(windows, _ON_ANOTHER_OBJECT, besides=box)]
+    worst = peaks[np.argsort(-merits.ravel()[peaks], kind="stable")[: contest.rivals]]
+    return _placements(miner, level, maps, probe, merits, worst, scratch)
 
 
 def _probes(miner: Miner, size: tuple[int, int], box: Floats, allowed: Mask) -> list[_Probe]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from dpm3d import boxes
 from dpm3d.arrays import Floats
-from dpm3d.features.extractor import Extractor
 from dpm3d.features.patches import mirrored
 from dpm3d.learning.course import Course
 from dpm3d.learning.lessons import views_of_like_aspect
@@ -49,12 +48,11 @@ def first_model(course: Course, workers: Workers) -> Model:
 
 def _asymmetries(model: Model, scene: Scene) -> list[tuple[int, Floats]]:
     """For each object, its root, and how its features differ from those of its mirror image."""
-    raster, found = scene.raster(), []
-    features: Extractor = model.features
+    raster, features = scene.raster(), model.features
+    nearest = views_of_like_aspect(model, scene.targets).argmax(axis=1).tolist()
+    found: list[tuple[int, Floats]] = []
     with borrowed_scratch() as scratch:
-        for box, index in zip(
-            scene.targets.boxes, views_of_like_aspect(model, scene.targets).argmax(axis=1), strict=True
-        ):
+        for box, index in zip(scene.targets.boxes, nearest, strict=True):
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
             padded = np.array([columns + 2, rows + 2])

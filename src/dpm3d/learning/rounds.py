@@ -83,7 +83,8 @@ def batches_of(
     order = np.random.default_rng(course.recipe.seed).permutation(len(photos))
     numbers = iter(range(visits, visits + PHASES * len(photos)))
     for _ in range(plan.batches):
-        batch, room = [], plan.megapixels * 1e6
+        batch: list[tuple[Scene, int]] = []
+        room = plan.megapixels * 1e6
         while room > 0 and len(batch) < len(photos) and (number := next(numbers, None)) is not None:
             lap, place = divmod(number, len(photos))
             scene = photos[order[place]].turned(lap // 2)

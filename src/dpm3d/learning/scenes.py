@@ -66,7 +66,6 @@ class Scene:
         others = self.occupied.boxes[~crowd]
         if besides is not None:
             others = others[~np.isclose(others, besides).all(axis=1)]
-        clear: Mask = (boxes.overlaps(windows, others) < overlap).all(axis=1) & (
-            boxes.coverage(windows, self.occupied.boxes[crowd]) < _MOST_IN_CROWD
-        ).all(axis=1)
-        return clear
+        on_object = boxes.overlaps(windows, others) >= overlap
+        in_crowd = boxes.coverage(windows, self.occupied.boxes[crowd]) >= _MOST_IN_CROWD
+        return np.asarray(~np.hstack([on_object, in_crowd]).any(axis=1))
