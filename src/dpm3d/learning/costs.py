@@ -5,8 +5,7 @@ import numpy as np
 from dpm3d.arrays import Floats, Ints
 from dpm3d.model.model import Model
 
-NEGATIVE_SHARE = 0.15
-"""Of the cost of a positive of the same view."""
+_LEAST_NEGATIVE_SHARE = 0.15
 _USUAL_COST = 0.012
 _USUAL_COUNT = 300
 _BALANCE = 0.5
@@ -22,3 +21,11 @@ def view_costs(model: Model, views: Ints, shares: Floats) -> Floats:
     counts = np.bincount(roots[views], shares, minlength=roots.max() + 1)[roots]
     costs: Floats = _USUAL_COST * np.clip((_USUAL_COUNT / counts.clip(1)) ** _BALANCE, *_FACTORS)
     return costs
+
+
+def negative_share(positives: float, room: float) -> float:
+    """What a negative weighs beside a positive, when there is room to keep so many.
+
+    Negatives that together weigh less than the positives cannot hold the bias down, however hard they are.
+    """
+    return max(_LEAST_NEGATIVE_SHARE, positives / room)

@@ -10,7 +10,6 @@ from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
 from dpm3d.inference.scan import windows
 from dpm3d.inference.searches import ExactSearch
-from dpm3d.learning.costs import NEGATIVE_SHARE
 from dpm3d.learning.examples import Examples
 from dpm3d.learning.miner import Miner
 from dpm3d.learning.scenes import Scene
@@ -59,9 +58,7 @@ def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
         (views[hit["star"]], scene.number, orientation, step, hit["x"], hit["y"]) for step, _, hit in kept
     ]
     return Negatives(
-        Examples.joined(
-            [Examples.negative(NEGATIVE_SHARE, miner.features(level, hit)) for _, level, hit in kept]
-        ),
+        Examples.joined([Examples.negative(1.0, miner.features(level, hit)) for _, level, hit in kept]),
         np.array(keys, int).reshape(-1, 6),
         np.reshape([(scene.number, *upright[at], hits["score"][at]) for at in suspects[:1]], (-1, 6)),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from dpm3d.arrays import Ints
 from dpm3d.errors import InputError
 from dpm3d.learning.blocks import Blocks
-from dpm3d.learning.costs import view_costs
+from dpm3d.learning.costs import negative_share, view_costs
 from dpm3d.learning.course import Course, State
 from dpm3d.learning.examples import Examples
 from dpm3d.learning.lessons import by_turntable, first_lessons, later_lessons, opposite_lessons
@@ -154,15 +154,15 @@ def _with_negatives(
 def _solved(course: Course, state: State, positives: Examples, views: Ints, too_good: float) -> State:
     """New weights, and the hardest negatives that fit in half of their room."""
     blocks = Blocks(state.model.weights)
-    examples = Examples.joined([positives, state.negatives])
-    costs = view_costs(state.model, views, positives.costs)[np.append(views, state.keys[:, 0])]
-    solution = solve(replace(examples, costs=examples.costs * costs), blocks.size, blocks.lower_bounds())
-    violations = solution.violations[len(positives) :]
-    room = course.recipe.negative_bytes / 2 / max(state.negatives.values.size, 1) * len(violations)
-    kept = (
-        (violations > -_KEPT_MARGIN)
-        & (violations - 1 < too_good)
-        & ((-violations).argsort(kind="stable").argsort() < room)
+    room = (
+        course.recipe.negative_bytes / 2 * max(len(state.negatives), 1) / max(state.negatives.values.size, 1)
     )
+    shares = np.append(positives.costs, state.negatives.costs * negative_share(positives.costs.sum(), room))
+    costs = shares * view_costs(state.model, views, positives.costs)[np.append(views, state.keys[:, 0])]
+    examples = replace(Examples.joined([positives, state.negatives]), costs=costs)
+    solution = solve(examples, blocks.size, blocks.lower_bounds())
+    violations = solution.violations[len(positives) :]
+    ranks = (-violations).argsort(kind="stable").argsort()
+    kept = (violations > -_KEPT_MARGIN) & (violations - 1 < too_good) & (ranks < room)
     model = replace(state.model, weights=blocks.weights_of(solution.weights))
     return replace(state, model=model, negatives=state.negatives.where(kept), keys=state.keys[kept])
