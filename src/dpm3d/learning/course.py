@@ -14,6 +14,7 @@ from dpm3d.model.model import Model
 
 _CUT_OFF = 0.3
 _ENOUGH_TO_START = 50
+_ENOUGH_KNOWN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,18 @@ class Course:
         azimuths = np.concatenate([scene.targets.azimuths for scene in whole])
         count = len(azimuths) if self.recipe.method.start == "aspect" else np.isfinite(azimuths).sum()
         return [scene for scene in (whole if count >= _ENOUGH_TO_START else scenes) if len(scene.targets)]
+
+    def scenes_with_azimuths(self) -> list[Scene]:
+        """Without the objects that lack an azimuth, unless those are nearly all.
+
+        A weak model would put them in a view of the right shape that faces the wrong way, and keep them there.
+        """
+        scenes = self.available(with_held_out=False)
+        known = [
+            replace(scene, targets=scene.targets[np.isfinite(scene.targets.azimuths)]) for scene in scenes
+        ]
+        some, every = (sum(len(scene.targets) for scene in group) for group in (known, scenes))
+        return known if some >= _ENOUGH_KNOWN * every else scenes
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,8 @@ class Round:
     adds_parts: bool = False
     mature: bool = False
     """Whether the model is good enough for rivals to mean something, and to doubt the labels."""
+    guesses_views: bool = False
+    """Whether a method with given views also learns the objects that have no azimuth."""
     with_held_out: bool = False
 
 
@@ -101,6 +103,8 @@ def _positives(
     recipe = course.recipe
     if plan.first_views:
         lessons = first_lessons(recipe, model, course.starting_scenes())
+    elif recipe.method.views_given and not plan.guesses_views:
+        lessons = list(later_lessons(recipe, model, course.scenes_with_azimuths()))
     else:
         lessons = list(later_lessons(recipe, model, course.available(plan.with_held_out)))
     if plan.against == "opposite view":

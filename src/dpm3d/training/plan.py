@@ -41,7 +41,7 @@ class Plan:
 
 def make_plan(settings: Settings, features: Extractor, sources: Sources, intake: Intake, memory: int) -> Plan:
     objects = Objects.concatenate([scene.targets for scene in intake.scenes])
-    renderings = render_count(len(objects)) if sources.meshes and not settings.photos_only else 0
+    renderings = render_count(objects) if sources.meshes and not settings.photos_only else 0
     recipe = settings.recipe(objects, sources.meshes)
     budget = share_memory(recipe, len(objects) + renderings, features.depth, memory)
     return Plan(settings, features, sources, intake, renderings, budget)

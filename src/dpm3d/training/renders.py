@@ -13,15 +13,16 @@ from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.synthetic import render_dataset
 from dpm3d.learning.recipe import Recipe
 from dpm3d.learning.scenes import Scene
+from dpm3d.objects import Objects
 from dpm3d.training.intake import scene_of
 from dpm3d.workers import Workers
 
 _OBJECT_SIZE = (64, 220)
 
 
-def render_count(photographed_objects: int) -> int:
-    """The more photos there are, the less renderings add."""
-    return max(1400 - 2 * photographed_objects, 400)
+def render_count(photographed: Objects) -> int:
+    """The more photos there are, the less renderings add, above all if their azimuths are exact."""
+    return max(1400 - 2 * int(photographed.exact_azimuths.sum()) - len(photographed) // 2, 400)
 
 
 def render_scenes(
