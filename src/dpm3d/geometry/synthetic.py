@@ -42,7 +42,6 @@ class Renderings:
 
     dataset: Dataset
     cameras: tuple[Camera, ...]
-    mesh_indices: tuple[int, ...]
 
 
 def bundled_backgrounds() -> list[Path]:
@@ -92,7 +91,6 @@ def render_dataset(
     return Renderings(
         Dataset(tuple(shot.picture(meshes[shot.mesh_index], label) for shot in shots), source=str(folder)),
         tuple(shot.camera for shot in shots),
-        tuple(shot.mesh_index for shot in shots),
     )
 
 

@@ -40,7 +40,7 @@ class Course:
     def scenes_with_azimuths(self) -> list[Scene]:
         """Without the objects that lack an azimuth, unless those are nearly all.
 
-        A weak model would put them in a view of the right shape that faces the wrong way, and keep them there.
+        A weak model would put them for good in a view of the right shape that faces the wrong way.
         """
         scenes = self.available(with_held_out=False)
         known = [
