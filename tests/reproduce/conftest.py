@@ -1,5 +1,0 @@
-import sys
-from pathlib import Path
-
-# The recipes are not installed with the package.
-sys.path.insert(0, str(Path(__file__).parents[2]))
