@@ -32,7 +32,7 @@ def test_the_default_has_a_refiner_and_a_card_that_names_its_data(toys, tmp_path
 
 
 def test_meshes_alone_teach_the_photos(toys):
-    detector = toys.train(None, cad=toys.mesh, parts=6)
+    detector = toys.train(None, cad=toys.mesh, parts=8, views=8)
     assert detector.card["method"] == "3d2pm" and toys.sides_found(detector) >= {90, 270}
 
 

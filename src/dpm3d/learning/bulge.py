@@ -21,15 +21,10 @@ _MOST_SCENES = 150
 
 
 def with_bulge(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
-    """Chosen for the least angular error on the objects of these scenes whose azimuth is exact."""
-    exact = [
-        replace(
-            scene,
-            targets=scene.targets[scene.targets.exact_azimuths],
-        )
-        for scene in scenes
-    ]
+    """Chosen for the least error on objects with exact azimuths: the held-out ones, if there are any."""
+    exact = [replace(scene, targets=scene.targets[scene.targets.exact_azimuths]) for scene in scenes]
     exact = [scene for scene in exact if len(scene.targets)]
+    exact = [scene for scene in exact if scene.held_out] or exact
     if not (model.shape and is_continuous(model) and exact):
         return model
     unit_blends = blends_of(replace(model, shape=replace(model.shape, bulge=1.0)))

@@ -80,6 +80,9 @@ def _loss_slopes(outputs: Floats, targets: Array, symmetry: int) -> Floats:
     labels = targets[known]
     densities = softmax(outputs[known, AZIMUTH] @ azimuths.WAVES, axis=1)
     wanted = azimuths.agreement(labels["azimuth"], labels["tolerance"], symmetry)
+    coarse = labels["tolerance"] > 0
+    if not coarse.all():  # exact labels teach the angle, and a coarse one need only pick the side
+        wanted[coarse] *= densities[coarse] + 1e-6
     wanted /= wanted.sum(axis=1, keepdims=True)
     slopes[known, AZIMUTH] = _AZIMUTH_WEIGHT * (densities - wanted) @ azimuths.WAVES.T
     return np.nan_to_num(slopes, copy=False)

@@ -139,7 +139,7 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
         return weights
 
     def errors(estimates: Floats) -> Floats:
-        beyond = viewpoints.distance(estimates, objects.azimuths, symmetry) - objects.azimuth_tolerances
+        beyond = viewpoints.distance(estimates, objects.azimuths, symmetry) - objects.azimuth_tolerances / 2
         damped: Floats = np.sqrt(beyond.clip(0))  # or a few reversals would decide everything
         return damped
 

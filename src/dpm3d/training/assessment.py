@@ -44,7 +44,7 @@ class Assessment:
 
     def __call__(self, model: Model, workers: Workers) -> Model:
         held = [scene for scene in self.course.scenes if scene.held_out]
-        model = with_bulge(model, held or self.course.scenes, workers)
+        model = with_bulge(model, self.course.scenes, workers)
         model = thresholds.with_floor(model, self.course.scenes, workers)
         searched = list(workers.map(partial(_search, Finder(model), self.refiner), held))
         result = self._score(held, [found for found, _ in searched])
