@@ -30,6 +30,8 @@ from dpm3d.workers import Workers
 _NEGATIVES_PER_BATCH = 8000
 _SUSPECT = 0.3
 """Background that a mature model scores higher than this is taken for an object with no label."""
+_LEAST_PIXELS = 25e6
+"""A round goes through smaller sets more than once, or some views would meet no negatives."""
 _MOST_UNLABELLED = 0.15
 _KEPT_MARGIN = 0.1
 """A negative further than this outside its margin is forgotten."""
@@ -83,7 +85,9 @@ def batches_of(
     """Scenes and their phases. Rounds go on through the photos in one shuffled order, a phase a lap."""
     photos = [scene for scene in course.available(plan.with_held_out) if not scene.rendered]
     order = np.random.default_rng(course.recipe.seed).permutation(len(photos))
-    numbers = iter(range(visits, visits + PHASES * len(photos)))
+    pixels = sum(scene.pixels for scene in photos) * enlargement**2
+    laps = min(math.ceil(_LEAST_PIXELS / pixels), PHASES)
+    numbers = iter(range(visits, visits + laps * len(photos)))
     for _ in range(plan.batches):
         batch: list[tuple[Scene, int]] = []
         room = plan.megapixels * 1e6

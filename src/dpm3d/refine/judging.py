@@ -25,6 +25,8 @@ _USUAL_SCORE_WEIGHTS = np.array([0.0, 3.0, 0.0, 0.0])
 """What holds without evidence, with the raw score counted from the model's threshold."""
 _LEAST_RAW_WEIGHT = 0.1
 _PRIOR = 0.3
+_FIRM_AXIS = 30.0
+"""A weight that holds the azimuth within about 5° of the view, or of its opposite."""
 
 
 class Trial(NamedTuple):
@@ -134,7 +136,8 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
             surprise = logsumexp(densities, axis=1) - logsumexp(densities + allowed, axis=1)
             return float(surprise.sum() + ((weights - usual) ** 2).sum() / 2)
 
-        bounds = [(0.1, None) if usual[0] else (0, 0), (0, None), (0, None)]
+        axis = (_FIRM_AXIS, _FIRM_AXIS) if usual[2] == _FIRM_AXIS else (0, None)
+        bounds = [(0.1, None) if usual[0] else (0, 0), (0, None), axis]
         weights: Floats = minimize(loss, usual, bounds=bounds).x
         return weights
 
@@ -143,7 +146,9 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
         damped: Floats = np.sqrt(beyond.clip(0))  # or a few reversals would decide everything
         return damped
 
-    mixed = fitted(np.array([1.0, 0, 0]))
+    # Coarse labels cannot vouch for the head's angle, only for its side. A 3D model's views are exact.
+    only_side = model.shape is not None and not objects.exact_azimuths.any()
+    mixed = fitted(np.array([1.0, 0, _FIRM_AXIS if only_side else 0]))
     if not model.knows_azimuths:
         chance = errors(np.arange(0, 360.0, 5)[:, None]).mean(axis=0)
         return mixed if _is_gain(chance - errors(azimuths.estimate(cues @ mixed, symmetry)[0])) else None
