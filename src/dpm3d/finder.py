@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d import boxes
-from dpm3d.arrays import Array, Floats
+from dpm3d import boxes, viewpoints
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.detections import Detections
 from dpm3d.errors import InputError
 from dpm3d.features.pyramid import Pyramid
@@ -30,6 +30,7 @@ from dpm3d.simd.memory import borrowed_scratch
 HIGH_RECALL_COUNT = 100
 """Detections a picture at a threshold of minus infinity."""
 _HITS_PER_DETECTION = 30
+_TURNED = 30.0
 _COARSE_VIEWS = 12
 _ALL_STEPS = 1000
 
@@ -105,8 +106,9 @@ class Finder:
             found = self.refiner.refine(
                 raster, self.describer.describe(hits.take(chosen), found_boxes[chosen])
             )
-            found = found[(found.scores > threshold) & _sized(found.boxes, wanted)]
-            return found[suppress(found.boxes, found.scores, self.model.suppression, limit)]
+            kept = np.flatnonzero((found.scores > threshold) & _sized(found.boxes, wanted))
+            kept = kept[suppress(found.boxes[kept], found.scores[kept], self.model.suppression, limit)]
+            return self._with_turned_parts(raster, found[kept], hits["star"][chosen[kept]])
         chosen = np.flatnonzero(_sized(found_boxes, wanted))
         chosen = chosen[suppress(found_boxes[chosen], hits["score"][chosen], self.model.suppression, limit)]
         return self.describer.describe(hits.take(chosen), found_boxes[chosen])
@@ -116,7 +118,30 @@ class Finder:
         with borrowed_scratch() as scratch:
             hits = joined([best_hit_at(raster, self.pyramid, self.scorer, box, scratch) for box in given])
         found = self.describer.describe(hits, given)
-        return self.refiner.refine(raster, found, keep_boxes=True) if self.refiner else found
+        if not self.refiner:
+            return found
+        return self._with_turned_parts(
+            raster, self.refiner.refine(raster, found, keep_boxes=True), hits["star"]
+        )
+
+    def _with_turned_parts(self, raster: Raster, found: Detections, stars: Ints) -> Detections:
+        """Where the refiner has turned a 3D object away from its star, its parts are placed again."""
+        azimuths = self.scorer.stars.stars["azimuth"]
+        distances = viewpoints.distance(found.azimuths[:, None], azimuths, self.model.symmetry)
+        gaps = distances[np.arange(len(found)), stars] - distances.min(axis=1)
+        turned = np.flatnonzero(gaps > _TURNED)
+        if not (self.model.shape and len(turned)):
+            return found
+        nearest = distances == distances.min(axis=1, keepdims=True)
+        with borrowed_scratch() as scratch:
+            hits = [
+                best_hit_at(raster, self.pyramid, self.scorer, found.boxes[at], scratch, nearest[at])
+                for at in turned
+            ]
+        again = self.describer.describe(joined(hits), found.boxes[turned])
+        for column in ("parts", "parts_3d", "cuboids"):
+            getattr(found, column)[turned] = getattr(again, column)
+        return found
 
     def _threshold(self, wanted: Wanted) -> float:
         return self.model.threshold if wanted.threshold is None else wanted.threshold

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dpm3d import boxes
-from dpm3d.arrays import Array, Floats
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.pyramid import Level, Pyramid, Window
 from dpm3d.features.raster import Raster
 from dpm3d.inference.hits import best_first, joined, no_hits
@@ -48,19 +48,20 @@ def level_under(
     )
 
 
-def best_hit_at(raster: Raster, pyramid: Pyramid, scorer: Scorer, box: Floats, scratch: Scratch) -> Array:
-    """The best star for a finite box, each tried at the box's size and where its root fits best."""
+def best_hit_at(
+    raster: Raster, pyramid: Pyramid, scorer: Scorer, box: Floats, scratch: Scratch, among: Mask | None = None
+) -> Array:
+    """The best star, of all or `among` some, for a finite box. Each is tried at the box's size."""
     sized = box_in_reach(raster, box)
     centre = boxes.centres(sized)
     # Stars of nearly one size share a level.
     fitting = fitting_steps(scorer.stars, pyramid, sized)
     steps = (round(fitting.min()) + 3 * np.rint((fitting - fitting.min()) / 3)).astype(int)
     found = []
-    for step in np.unique(steps).tolist():
-        window, stars = (
-            positions_around(centre, np.zeros(2), pyramid.unit(step)),
-            np.flatnonzero(steps == step),
-        )
+    tried = np.ones(len(steps), bool) if among is None else among
+    for step in np.unique(steps[tried]).tolist():
+        window = positions_around(centre, np.zeros(2), pyramid.unit(step))
+        stars = np.flatnonzero(tried & (steps == step))
         level = level_under(raster, pyramid, scorer.stars, step, window, scratch)
         hits = no_hits(4 * len(stars))
         index, down, across = np.indices((len(stars), 2, 2)).reshape(3, -1)

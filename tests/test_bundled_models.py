@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dpm3d
+from dpm3d import boxes, viewpoints
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.mark.parametrize("name", ["bicycle", "car", "person"])
+def test_a_card_gives_data_terms_accuracy_and_command(name):
+    card = dpm3d.load(name).card
+    assert card["label"] == name and card["training_data"]["source"] == "VOC2007"
+    assert "Flickr" in card["terms"] and card["held_out"]["ap"] > 40
+    assert card["command"].startswith(f"dpm3d train VOC2007 --label {name}")
+
+
+def test_the_car_in_the_forest_faces_right_and_is_all_that_is_found():
+    found = dpm3d.load("car,bicycle,person").detect(EXAMPLES / "forest.jpg")
+    assert list(found.labels) == ["car"] and viewpoints.distance(found.azimuths[0], 270) < 20
+    assert boxes.overlaps(found.boxes, np.array([[62.0, 253, 433, 404]])) > 0.8
+
+
+@pytest.mark.parametrize("photo", ["forest", "highway", "showroom"])
+def test_the_3d_box_faces_the_way_of_the_refined_azimuth(photo):
+    found = dpm3d.load("car").detect(EXAMPLES / f"{photo}.jpg", threshold=-np.inf)
+    rightwards = (found.cuboids[:, 4:, 0] - found.cuboids[:, :4, 0]).mean(axis=1)
+    sines = np.sin(np.radians(found.azimuths))
+    sideways = np.abs(sines) > 0.6
+    assert sideways.any() and (np.sign(rightwards) == -np.sign(sines))[sideways].all()
