@@ -10,7 +10,7 @@ from unittest import mock
 
 import dpm3d
 from dpm3d.arrays import Array
-from dpm3d.batch.whole_dataset import path_of
+from dpm3d.datasets.dataset import path_of
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.images import read_image
 from dpm3d.inference.scorer import Scorer

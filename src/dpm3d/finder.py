@@ -126,11 +126,13 @@ class Finder:
 
     def _with_turned_parts(self, raster: Raster, found: Detections, stars: Ints) -> Detections:
         """Where the refiner has turned a 3D object away from its star, its parts are placed again."""
+        if not self.model.shape:
+            return found
         azimuths = self.scorer.stars.stars["azimuth"]
         distances = viewpoints.distance(found.azimuths[:, None], azimuths, self.model.symmetry)
         gaps = distances[np.arange(len(found)), stars] - distances.min(axis=1)
         turned = np.flatnonzero(gaps > _TURNED)
-        if not (self.model.shape and len(turned)):
+        if not len(turned):
             return found
         nearest = distances == distances.min(axis=1, keepdims=True)
         with borrowed_scratch() as scratch:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dpm3d import datasets
 from dpm3d.batch.drawings import is_drawing_folder
-from dpm3d.batch.whole_dataset import path_of
 from dpm3d.datasets import Dataset, Picture
+from dpm3d.datasets.dataset import path_of
 from dpm3d.datasets.reading import parse_lines
 from dpm3d.errors import InputError
 from dpm3d.images import find_images, is_image_name

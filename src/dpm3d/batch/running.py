@@ -16,8 +16,7 @@ from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import Drawings
 from dpm3d.batch.journal import Journal
 from dpm3d.batch.tasks import Outcome, Task, perform
-from dpm3d.batch.whole_dataset import path_of
-from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.dataset import Dataset, Picture, path_of
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError
 from dpm3d.tables import printable

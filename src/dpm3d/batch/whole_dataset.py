@@ -2,10 +2,9 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Unpack
 
-from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.dataset import Dataset, Picture, path_of
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError
 
@@ -37,9 +36,3 @@ def detect_pictures(
     results = detector.detect_many(paths, threads=threads, cluster=cluster, **options)
     for picture, found in zip(dataset, results, strict=True):
         yield replace(picture, objects=found)
-
-
-def path_of(picture: Picture) -> Path:
-    if picture.path is None:
-        raise InputError(f"{picture.name}: the data set does not say where this picture is")
-    return picture.path

@@ -47,3 +47,9 @@ class Dataset:
         if label.casefold() not in map(str.casefold, labels):
             known = ", ".join(labels) or "none"
             raise InputError(f"{self.source or 'the data'} has no label '{label}'; its labels are: {known}")
+
+
+def path_of(picture: Picture) -> Path:
+    if picture.path is None:
+        raise InputError(f"{picture.name}: the data set does not say where this picture is")
+    return picture.path

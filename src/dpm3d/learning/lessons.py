@@ -61,7 +61,7 @@ def later_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> Iterator
         allowed = _allowed(recipe, model, scene.targets)
         # Where every allowed view has a twin, the mirror image would only repeat the example.
         twice = (allowed & unpaired).any(axis=1) & recipe.mirror & (not scene.rendered)
-        shares = np.where(twice, 0.5, 1.0) * (recipe.render_share if scene.rendered else 1)
+        shares = np.where(twice, 0.5, 1.0)
         yield Lesson(scene, allowed, shares)
         if twice.any():
             flipped = scene.mirrored()

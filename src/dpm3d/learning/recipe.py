@@ -19,8 +19,6 @@ class Recipe:
     elevation: float = 0.0
     """What a 3D model projects at."""
     seed: int = 0
-    render_share: float = 1.0
-    """What a rendered object weighs, where a photographed one weighs 1."""
     rivals: int = 10
     """The most hypotheses that compete with each positive under a structured loss."""
     negative_bytes: int = 300_000_000

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dpm3d.arrays import Array, Floats, Mask
-from dpm3d.datasets.dataset import Picture
+from dpm3d.datasets.dataset import Picture, path_of
 from dpm3d.detections import Detections
 from dpm3d.errors import InputError
 from dpm3d.images import image_size
@@ -92,10 +92,9 @@ def fit_refinement(
 
 
 def _study(picture: Picture, found: Detections | None, label: str) -> Study:
-    if picture.path is None:
-        raise InputError(f"{picture.name}: the data set does not say where this picture is")
-    truth = Truth.of(picture.objects, label, picture.size or image_size(picture.path))
-    return Study(picture.path, truth, found or Detections())
+    path = path_of(picture)
+    truth = Truth.of(picture.objects, label, picture.size or image_size(path))
+    return Study(path, truth, found or Detections())
 
 
 def _members(chosen: Mask) -> list[int]:
