@@ -20,7 +20,6 @@ from dpm3d.refine.examples import TARGET, Lesson, Study, examples_of
 from dpm3d.refine.folds import apart_from, folds_of
 from dpm3d.refine.heads import mirrored_shifts, shifted, shifts_between
 from dpm3d.refine.lookalikes import lookalike_groups
-from dpm3d.refine.products import product
 from dpm3d.refine.truth import Truth
 from dpm3d.workers import Workers
 from support.samples import noise, texture
@@ -33,14 +32,6 @@ UPRIGHT, FLIPPED = np.array([[False]]), np.array([[True]])
 def encoding():
     cells = Cropper(Raster.of(texture(0, 99, 99))).cells("hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT)
     return fit_encoding("hog", GRID, cells)
-
-
-@given(st.integers(0, 9), st.integers(1, 40), st.integers(1, 70))
-def test_products_agree_with_numpy_and_ignore_the_other_rows(count, depth, width):
-    random = np.random.default_rng(0)
-    rows, matrix = random.normal(size=(count, depth)), random.normal(size=(depth, width))
-    np.testing.assert_allclose(product(rows, matrix), rows @ matrix, atol=1e-4)
-    np.testing.assert_array_equal(product(rows[1:], matrix), product(rows, matrix)[1:])
 
 
 def test_gradients_are_those_of_the_loss():

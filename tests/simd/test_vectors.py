@@ -1,10 +1,13 @@
 import numba
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dpm3d import simd
 from dpm3d.simd import LANES, cursor, load, store
 from dpm3d.simd.memory import Scratch, aligned, borrowed_scratch
+from dpm3d.simd.products import product
 
 
 def test_operators_work_lane_by_lane_and_take_numbers():
@@ -21,6 +24,29 @@ def test_operators_work_lane_by_lane_and_take_numbers():
     assert compute(a, b, out) == pytest.approx(a.sum())
     due = [(a + b) * 2 - 1 / b, np.maximum(a, b) - np.minimum(a, 1.5), np.where(a < b, np.sqrt(a), 7)]
     np.testing.assert_allclose(out, due, rtol=1e-6)
+
+
+def test_only_fma_fuses_a_product_with_a_sum():
+    @numba.njit
+    def compute(operands, out):
+        at = cursor(operands)
+        a, b, c = load(at), load(at + LANES), load(at + 2 * LANES)
+        store(cursor(out), a * b + c)
+        store(cursor(out) + LANES, simd.fma(a, b, c))
+
+    a, b, c = operands = np.random.default_rng(0).normal(size=(3, LANES)).astype(np.float32)
+    plain, fused = out = np.empty((2, LANES), np.float32)
+    compute(operands, out)
+    np.testing.assert_array_equal(plain, a * b + c)
+    np.testing.assert_allclose(fused, plain, atol=1e-6)
+
+
+@given(st.integers(0, 9), st.integers(1, 40), st.integers(1, 70))
+def test_products_agree_with_numpy_and_ignore_the_other_rows(count, depth, width):
+    random = np.random.default_rng(0)
+    rows, matrix = random.normal(size=(count, depth)), random.normal(size=(depth, width))
+    np.testing.assert_allclose(product(rows, matrix), rows @ matrix, atol=1e-4)
+    np.testing.assert_array_equal(product(rows[1:], matrix), product(rows, matrix)[1:])
 
 
 def test_integers_load_as_floats_and_store_without_their_fraction():

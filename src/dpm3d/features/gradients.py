@@ -8,7 +8,7 @@ import numpy as np
 from dpm3d.arrays import Array, Floats
 from dpm3d.features.raster import UNIT, Raster
 from dpm3d.jit import inlined, kernel
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, maximum, splat, sqrt, store, where
+from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, maximum, splat, sqrt, store, where
 from dpm3d.simd.memory import Scratch
 
 DIRECTIONS = 18
@@ -66,7 +66,7 @@ def _measure(samples: Array, width: int, magnitudes: Floats, directions: Array) 
 @inlined
 def _differences(at: Cursor, stride: int) -> tuple[Vector, Vector, Vector]:
     gx, gy = load(at + 1) - load(at + -1), load(at + stride) - load(at + -stride)
-    return gx, gy, gx * gx + gy * gy
+    return gx, gy, fma(gx, gx, gy * gy)
 
 
 @inlined

@@ -13,7 +13,20 @@ from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
 from dpm3d.features.raster import Raster
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.limits import MAX_CELL
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, load_four, minimum, splat, sqrt, store, transpose
+from dpm3d.simd import (
+    LANES,
+    Cursor,
+    Vector,
+    cursor,
+    fma,
+    load,
+    load_four,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    transpose,
+)
 from dpm3d.simd.memory import Scratch, aligned, round_up
 
 CHANNELS = 32
@@ -142,7 +155,7 @@ def _vote(
             stop = min(_CHUNK, columns - first + (1 if x < half - 1 else 0))
             for corner in range(start, stop):
                 counter = votes + corner * _VOTES + 4 * np.int64(direction[corner * cell])
-                store(counter, load_four(counter) + share * magnitude[corner * cell])
+                store(counter, fma(share, magnitude[corner * cell], load_four(counter)))
 
 
 @subroutine
@@ -156,7 +169,7 @@ def _gather(above: Cursor, below: Cursor, columns: int, stride: int, out: Cursor
         energy = splat(0)
         for direction in range(DIRECTIONS // 2):
             unsigned = load(out + direction * stride + x) + load(out + (direction + 9) * stride + x)
-            energy += unsigned * unsigned
+            energy = fma(unsigned, unsigned, energy)
         store(out + DIRECTIONS * stride + x, energy)
 
 

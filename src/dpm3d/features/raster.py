@@ -9,7 +9,7 @@ import numpy as np
 from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.errors import InputError
 from dpm3d.jit import inlined, kernel
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, store, transpose
+from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, splat, store, transpose
 from dpm3d.simd.memory import aligned, round_up, whole
 
 UNIT = 256
@@ -130,7 +130,7 @@ def _blend_rows(
         b, b_weight = _tap(plane, stride, indices, weights, row, tap + 1)
         c, c_weight = _tap(plane, stride, indices, weights, row, tap + 2)
         for x in range(first, last + 1, LANES):
-            blend = load(a + x) * a_weight + load(b + x) * b_weight + load(c + x) * c_weight
+            blend = fma(load(a + x), a_weight, fma(load(b + x), b_weight, load(c + x) * c_weight))
             store(out + x, blend + load(out + x) if tap else blend)
 
 
@@ -163,5 +163,6 @@ def _blend(source: Cursor, stride: int, index: Cursor, weight: Cursor, taps: int
     for output in range(LANES):
         blend = splat(0)
         for tap in range(taps):
-            blend += load(source + index[output * taps + tap] * stride) * weight[output * taps + tap]
+            at = output * taps + tap
+            blend = fma(load(source + index[at] * stride), weight[at], blend)
         store(out + output * LANES, blend)

@@ -14,8 +14,9 @@ from dpm3d.features.pyramid import Grid, Window
 from dpm3d.inference.fft import POINTS, fft
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.model.stars import SIDE
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, store, transpose
+from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, splat, store, transpose
 from dpm3d.simd.memory import Scratch, aligned, round_up
+from dpm3d.simd.products import product
 
 _VALID = POINTS - SIDE + 1
 """Responses along a tile's side that did not wrap around."""
@@ -56,7 +57,10 @@ class Bank(NamedTuple):
         basis = np.stack([np.cos(phases), np.sin(phases)], axis=1).astype(np.float32) / POINTS**2
         groups = padded.reshape(-1, LANES, SIDE * SIDE, filters.shape[3])
         spectra = aligned(len(groups), len(_FREQUENCIES), filters.shape[3], 2, LANES)
-        spectra[:] = np.tensordot(basis, groups, (2, 2)).transpose(2, 0, 4, 1, 3)
+        for group, own in zip(groups, spectra, strict=True):
+            by_cell = group.transpose(1, 2, 0).reshape(SIDE * SIDE, -1)
+            by_frequency = product(basis.reshape(-1, SIDE * SIDE), by_cell)
+            own[:] = by_frequency.reshape(len(own), 2, -1, LANES).swapaxes(1, 2)
         return cls(spectra, groups[..., -1].sum(axis=2))
 
 
@@ -126,11 +130,11 @@ def _correlate(
                 if pair % _PAIRS == 0:
                     at = cursor(tiles) + (pair - first) // _PAIRS * POINTS * row_stride
                     _multiply(at, row_stride, filters, depth, cursor(products))
-                product = cursor(products) + pair % _PAIRS * _COMPLEX
-                _transform_back(product)
+                tile = cursor(products) + pair % _PAIRS * _COMPLEX
+                _transform_back(tile)
                 for half in range(2):
                     corner = _tile_corner(2 * pair + half, across, left, top)
-                    _keep_valid(product + half * LANES, corner, right, bottom, plane, columns)
+                    _keep_valid(tile + half * LANES, corner, right, bottom, plane, columns)
     for group in range(groups):
         padding = load(cursor(outside) + group * LANES)
         for row in range(height):
@@ -191,17 +195,17 @@ def _multiply(tiles: Cursor, row_stride: int, filters: Cursor, depth: int, produ
 def _accumulated(sums: tuple[Vector, ...], value: Cursor, depth: int, real: Vector, imag: Vector) -> Vector:
     """The four real products of a complex one stay apart, so that no sum waits for another."""
     return (
-        sums[0] + real * value[0],
-        sums[1] + imag * value[depth],
-        sums[2] + real * value[depth],
-        sums[3] + imag * value[0],
+        fma(real, value[0], sums[0]),
+        fma(imag, value[depth], sums[1]),
+        fma(real, value[depth], sums[2]),
+        fma(imag, value[0], sums[3]),
     )
 
 
 @inlined
 def _store_product(sums: tuple[Vector, ...], sign: Vector, out: Cursor) -> None:
-    store(out, sums[0] - sign * sums[1])
-    store(out + LANES, sums[2] + sign * sums[3])
+    store(out, fma(sums[1], 0 - sign, sums[0]))
+    store(out + LANES, fma(sums[3], sign, sums[2]))
 
 
 @subroutine

@@ -7,7 +7,7 @@ from dpm3d.features.patches import copy_run, run_of_cells
 from dpm3d.inference.springs import SHIFTS, Planes, best_shift, first_shift
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.model.stars import REACH, SIDE
-from dpm3d.simd import LANES, Cursor, Vector, cursor, load, splat, total
+from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, splat, total
 from dpm3d.simd.memory import whole
 
 _TRIO = 3
@@ -34,7 +34,7 @@ def score_roots_at(
                 values = run_of_cells(cursor(cells), cells.shape, left, top + row, SIDE, cursor(work))
                 weights, products = cursor(blocks) + (term.filter * SIDE + row) * run, splat(0)
                 for at in range(0, run, LANES):
-                    products += load(values + at) * load(weights + at)
+                    products = fma(load(values + at), load(weights + at), products)
                 sums += products * term.weight
         hit.score = star.bias[int(small)] + total(sums)
 
@@ -120,7 +120,7 @@ def _add_nine_responses(
 @inlined
 def _three_more(sums: tuple[Vector, ...], values: Cursor, depth: int, factor: Vector) -> tuple[Vector, ...]:
     return (
-        sums[0] + load(values) * factor,
-        sums[1] + load(values + depth) * factor,
-        sums[2] + load(values + 2 * depth) * factor,
+        fma(load(values), factor, sums[0]),
+        fma(load(values + depth), factor, sums[1]),
+        fma(load(values + 2 * depth), factor, sums[2]),
     )

@@ -4,7 +4,7 @@ import cmath
 from typing import TypeAlias
 
 from dpm3d.jit import inlined, subroutine
-from dpm3d.simd import Cursor, Vector, load, store
+from dpm3d.simd import Cursor, Vector, fma, load, store
 
 POINTS = 16
 
@@ -58,7 +58,8 @@ def _butterfly(a: Complex, b: Complex) -> tuple[Complex, Complex]:
 
 @inlined
 def _turned(value: Complex, turn: complex) -> Complex:
-    return value[0] * turn.real - value[1] * turn.imag, value[0] * turn.imag + value[1] * turn.real
+    real, imag = value
+    return fma(real, turn.real, imag * -turn.imag), fma(real, turn.imag, imag * turn.real)
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.jit import inlined, kernel, subroutine
 from dpm3d.model.stars import REACH
-from dpm3d.simd import LANES, Cursor, cursor, load, maximum, splat, store
+from dpm3d.simd import LANES, Cursor, cursor, fma, load, maximum, splat, store
 
 SHIFTS = 2 * REACH + 1
 ROWS = 4
@@ -135,8 +135,8 @@ def _sum_terms(
                 term = terms[index]
                 start, stride = _response_row(planes, term.filter, top + row + term.y)
                 at, weight = start + left + column + term.x, splat(term.weight)
-                a, b = a + load(at) * weight, b + load(at + stride) * weight
-                c, d = c + load(at + 2 * stride) * weight, d + load(at + 3 * stride) * weight
+                a, b = fma(load(at), weight, a), fma(load(at + stride), weight, b)
+                c, d = fma(load(at + 2 * stride), weight, c), fma(load(at + 3 * stride), weight, d)
             for index in range(ROWS):
                 store(out + (row + index) * columns + column, (a, b, c, d)[index])
 

@@ -12,7 +12,7 @@ import numpy as np
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.jit import kernel, subroutine
 from dpm3d.learning.examples import Examples
-from dpm3d.simd import LANES, cursor, load, maximum, splat, store, total
+from dpm3d.simd import LANES, cursor, fma, load, maximum, splat, store, total
 
 _MOST_SWEEPS = 60
 _PASSES_PER_SWEEP = 4
@@ -113,8 +113,8 @@ def _score(tables: _Tables, hypothesis: int, unbounded: Floats, lower: Floats) -
         # Two sums hide the latency of an addition.
         even = odd = splat(0)
         for at in range(0, length - LANES, 2 * LANES):
-            even += load(values + at) * load(weights + at)
-            odd += load(values + at + LANES) * load(weights + at + LANES)
+            even = fma(load(values + at), load(weights + at), even)
+            odd = fma(load(values + at + LANES), load(weights + at + LANES), odd)
         if length // LANES % 2:
             even += load(values + (length - LANES)) * load(weights + (length - LANES))
         sums += (even + odd) * tables.scales[block]
@@ -130,7 +130,7 @@ def _product(tables: _Tables, first: int, second: int) -> float:
                 left = cursor(tables.values) + tables.positions[one]
                 right, sums = cursor(tables.values) + tables.positions[other], splat(0)
                 for at in range(0, tables.positions[one + 1] - tables.positions[one], LANES):
-                    sums += load(left + at) * load(right + at)
+                    sums = fma(load(left + at), load(right + at), sums)
                 product += total(sums) * tables.scales[one] * tables.scales[other]
     return product
 
@@ -144,4 +144,4 @@ def _add(tables: _Tables, hypothesis: int, amount: float, unbounded: Floats) -> 
         )
         factor = splat(amount * tables.scales[block])
         for at in range(0, tables.positions[block + 1] - tables.positions[block], LANES):
-            store(weights + at, load(weights + at) + load(values + at) * factor)
+            store(weights + at, fma(load(values + at), factor, load(weights + at)))

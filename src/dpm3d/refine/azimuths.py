@@ -6,7 +6,7 @@ from scipy.special import softmax
 from dpm3d import viewpoints
 from dpm3d.arrays import Floats
 from dpm3d.model.refinement import HARMONICS
-from dpm3d.refine.products import product
+from dpm3d.simd.products import product
 
 PHASES = np.arange(0.0, 360, 3)
 """Where densities are sampled. A phase is an azimuth times the symmetry."""

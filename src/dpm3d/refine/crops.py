@@ -13,8 +13,8 @@ from dpm3d.features.patches import mirrored
 from dpm3d.features.raster import Raster
 from dpm3d.model.refinement import CROP_CHANNELS, Encoding, Kind
 from dpm3d.refine.colours import cell_colours
-from dpm3d.refine.products import product
 from dpm3d.simd.memory import borrowed_scratch
+from dpm3d.simd.products import product
 
 STEPS_PER_UNIT = 24
 """Inputs are stored in 8 bits, with this many steps to about one standard deviation."""

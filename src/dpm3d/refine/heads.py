@@ -6,7 +6,7 @@ from dpm3d import boxes
 from dpm3d.arrays import Array, Floats
 from dpm3d.model.refinement import AZIMUTH, HARMONICS, SHIFTS, Heads
 from dpm3d.refine.crops import STEPS_PER_UNIT
-from dpm3d.refine.products import product
+from dpm3d.simd.products import product
 
 SHIFT_UNIT = 0.1
 """Of the box's width or height."""

@@ -19,7 +19,6 @@ LANES = MOST_LANES if "+avx512f" in _CPU_FEATURES.split(",") else 8
 """Of the CPU that Numba compiles for. On NEON and SSE a vector takes two registers."""
 _HALVINGS = [LANES >> step for step in range(1, LANES.bit_length())]
 
-_FUSABLE = ("contract",)
 _INDEX = ir.IntType(32)
 
 
@@ -88,7 +87,7 @@ for _plain, _in_place, _instruction in [
     (operator.truediv, operator.itruediv, "fdiv"),
 ]:
     for _function in (_plain, _in_place):
-        _lanewise(_function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y, flags=_FUSABLE))
+        _lanewise(_function, lambda b, x, y, name=_instruction: getattr(b, name)(x, y))
 _lanewise(operator.gt, lambda b, x, y: b.fcmp_ordered(">", x, y), _MASK)
 _lanewise(operator.ge, lambda b, x, y: b.fcmp_ordered(">=", x, y), _MASK)
 _lanewise(operator.lt, lambda b, x, y: b.fcmp_ordered("<", x, y), _MASK)
@@ -154,14 +153,32 @@ def lane_bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), emit
 
 
+def _call_llvm(builder: Any, name: str, operands: Any) -> Any:
+    vector = operands[0].type
+    kind = ir.FunctionType(vector, [vector] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.count}f32")
+    return builder.call(function, operands)
+
+
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(vector.ir_type, [vector.ir_type])
-        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{vector.lanes}f32")
-        return builder.call(root, arguments)
+    return vector(vector), lambda context, builder, _, given: _call_llvm(builder, "sqrt", given)
 
-    return vector(vector), emit
+
+@intrinsic
+def fma(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """`vector * factor + addend`, in one instruction where the CPU has it.
+
+    Left to fuse by itself, LLVM rounds a freshly compiled kernel differently from its cached copy.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = zip(arguments, signature.args, strict=True)
+        return _call_llvm(
+            builder, "fmuladd", [_as_vector(context, builder, *each, vector) for each in operands]
+        )
+
+    return vector(vector, factor, addend), emit
 
 
 @intrinsic

@@ -1,10 +1,10 @@
-"""Matrix products on the calling thread. Unlike with BLAS, a row's result never depends on the other rows."""
+"""Matrix products on the calling thread. Unlike BLAS's, they round alike for any rows and threads."""
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.jit import kernel
-from dpm3d.simd import LANES, cursor, load, splat, store
+from dpm3d.simd import LANES, cursor, fma, load, splat, store
 from dpm3d.simd.memory import round_up
 
 _PANEL = 2 * LANES
@@ -35,8 +35,10 @@ def _product(rows: Floats, matrix: Floats, result: Floats) -> None:
             for k in range(depth):
                 at = cursor(matrix) + k * width + column
                 left, right = load(at), load(at + LANES)
-                a0, a1, b0, b1 = a0 + left * a[k], a1 + right * a[k], b0 + left * b[k], b1 + right * b[k]
-                c0, c1, d0, d1 = c0 + left * c[k], c1 + right * c[k], d0 + left * d[k], d1 + right * d[k]
+                a0, a1 = fma(left, a[k], a0), fma(right, a[k], a1)
+                b0, b1 = fma(left, b[k], b0), fma(right, b[k], b1)
+                c0, c1 = fma(left, c[k], c0), fma(right, c[k], c1)
+                d0, d1 = fma(left, d[k], d0), fma(right, d[k], d1)
             for row, (left, right) in enumerate(((a0, a1), (b0, b1), (c0, c1), (d0, d1))):
                 out = cursor(result) + (top + row) * width + column
                 store(out, left)
