@@ -15,7 +15,7 @@ from dpm3d.inference.box_prediction import predicted_boxes
 from dpm3d.inference.description import Describer
 from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.nearby import best_hit_at
-from dpm3d.inference.scan import Job
+from dpm3d.inference.scan import Job, scan
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSearch, Search
 from dpm3d.inference.suppression import suppress
@@ -95,6 +95,15 @@ class Finder:
             last = math.ceil(self.pyramid.step_of(wanted.max_size / sides.min()))
         floor = self.model.floor if self.refiner else max(self.model.floor, self._threshold(wanted))
         return Job(self.search, range(first, last + 1), floor, self.model.overhang)
+
+    def hits(self, raster: Raster, wanted: Wanted, threads: int = 1) -> Array:
+        [found] = scan(raster, self.pyramid, [self.job(raster, wanted)], threads)
+        return found
+
+    def describe(self, raster: Raster, hits: Array) -> Detections:
+        """Every hit, neither refined nor suppressed."""
+        size = raster.width, raster.height
+        return self.describer.describe(hits, predicted_boxes(self.model, self.scorer.stars, hits, size))
 
     def finish(self, raster: Raster, hits: Array, wanted: Wanted) -> Detections:
         threshold = self._threshold(wanted)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from dpm3d import boxes, viewpoints
 from dpm3d.arrays import Floats, Mask
@@ -13,10 +14,11 @@ from dpm3d.detections import Detections
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
 from dpm3d.features.raster import Raster
+from dpm3d.finder import Wanted
 from dpm3d.geometry.two_views import FEWEST_POINTS, DistantCamera, fit_camera, fundamental_matrix
 from dpm3d.images import ImageLike, read_image
 from dpm3d.inference.description import Describer
-from dpm3d.inference.hits import joined
+from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.joint import place_jointly
 from dpm3d.learning.miner import Miner
 from dpm3d.learning.placements import place_object
@@ -24,6 +26,12 @@ from dpm3d.model.blends import blends_of
 from dpm3d.model.model import Model, Shape
 from dpm3d.objects import Objects
 from dpm3d.simd.memory import borrowed_scratch
+from dpm3d.workers import thread_count
+
+_MOST_HITS = 200
+_SAME_PLACE, _SAME_VIEW = 0.5, 40.0
+_SCORE_SPREAD = 0.25
+_USUALLY_SHOWN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +55,23 @@ def match(
     threads: int | None = None,
 ) -> Match:
     """Relate the best detection in one picture to the best in another, however far apart the views are."""
-    shape = _shape_of(detector.model)
-    anchors, found, cameras = shape.centres / shape.extents.max(), [], []
+    shape, wanted = _shape_of(detector.model), Wanted(threshold)
+    wanted.check()
+    [finder], found = detector.finders(), []
     for name, image in (("first", first), ("second", second)):
-        best = detector.detect(image, threshold=threshold, threads=threads)[:1]
+        pixels = read_image(image)
+        raster = Raster.of(pixels)
+        hits = finder.hits(raster, wanted, thread_count(threads))
+        best = finder.finish(raster, hits, wanted)[:1]
         if not len(best):
             raise InputError(
                 f"no '{detector.model.label}' was found in the {name} picture; try a lower threshold"
             )
         if best.parts_visible.sum() < FEWEST_POINTS:
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
-        found.append(best)
-        cameras.append(_camera(best, anchors, shape.elevation))
+        near = finder.describe(raster, best_first(hits, _MOST_HITS))
+        found.append(replace(_averaged(detector.model, best, near), image=pixels))
+    anchors, cameras = shape.centres / shape.extents.max(), [_camera(each, shape) for each in found]
     visible = np.concatenate([each.parts_visible for each in found])
     seen = boxes.centres(np.concatenate([each.parts for each in found]))
     points = np.where(visible[..., None], seen, [camera.project(anchors) for camera in cameras])
@@ -104,8 +117,26 @@ def _shape_of(model: Model) -> Shape:
     return model.shape
 
 
-def _camera(found: Detections, anchors: Floats, elevation: float) -> DistantCamera:
-    visible, box = found.parts_visible[0], found.boxes[0]
-    elevation = float(np.nan_to_num(found.elevations[0], nan=elevation))
+def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
+    """The best detection, moved to the mean of the hits like it. One hit knows its place only to a cell."""
+    turns = viewpoints.difference(hits.azimuths, best.azimuths)
+    alike = (boxes.overlaps(best.boxes, hits.boxes)[0] > _SAME_PLACE) & (np.abs(turns) < _SAME_VIEW)
+    if not alike.any():
+        return best
+    hits, turns = hits[alike], turns[alike]
+    weights = softmax(hits.scores / _SCORE_SPREAD)
+    shown = weights @ hits.parts_visible
+    sums = np.einsum("n,npc->pc", weights, np.nan_to_num(hits.parts))
+    parts = np.where((shown > _USUALLY_SHOWN)[:, None], sums / shown.clip(1e-9)[:, None], best.parts)
+    if model.refinement:  # its box and azimuth are better than any mean
+        return replace(best, parts=parts)
+    azimuths = viewpoints.wrap(best.azimuths + weights @ turns)
+    return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)
+
+
+def _camera(found: Detections, shape: Shape) -> DistantCamera:
+    visible, box, size = found.parts_visible[0], found.boxes[0], shape.extents.max()
+    elevation = float(np.nan_to_num(found.elevations[0], nan=shape.elevation))
     guess = DistantCamera(found.azimuths[0], elevation, float(boxes.sizes(box).max()), *boxes.centres(box))
-    return fit_camera(anchors[visible], boxes.centres(found.parts[0, visible]), guess)
+    pixels = boxes.centres(found.parts[0, visible])
+    return fit_camera(shape.centres[visible] / size, pixels, shape.hull / size, box, guess)

@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.two_views import DistantCamera, epipolar_distances, fit_camera, fundamental_matrix
+from dpm3d.geometry.two_views import (
+    USUAL_DISTANCE,
+    DistantCamera,
+    epipolar_distances,
+    fit_camera,
+    fundamental_matrix,
+)
 
 POINTS = np.random.default_rng(0).uniform(-0.5, 0.5, (12, 3))
 cameras = st.builds(
@@ -21,6 +27,13 @@ def pictured(camera, distance=1e9):
     """The points as the renderer's perspective camera shows them."""
     azimuth, elevation, scale, *centre = camera
     return Camera(azimuth, elevation, distance, scale, tuple(centre), (1000, 1000)).project(POINTS)
+
+
+def fitted_to(pixels, camera, guess):
+    seen = pictured(camera, USUAL_DISTANCE)
+    return fit_camera(
+        POINTS, pixels, POINTS, np.r_[seen.min(axis=0), seen.max(axis=0)], DistantCamera(*guess)
+    )
 
 
 @given(cameras, cameras)
@@ -49,13 +62,14 @@ def test_distances_are_the_mean_of_the_two_pictures_in_pixels():
 @given(cameras, st.floats(-8, 8), st.floats(-8, 8))
 def test_a_camera_is_found_from_a_rough_guess(camera, turn, tilt):
     guess = np.add(camera, (turn, tilt, 0.2 * camera.scale, 0.1 * camera.scale, 0))
-    fitted = fit_camera(POINTS, pictured(camera), DistantCamera(*guess))
-    np.testing.assert_allclose(fitted[:2], camera[:2], atol=1)
-    np.testing.assert_allclose(fitted.project(POINTS), pictured(camera), atol=0.015 * camera.scale)
+    pixels = pictured(camera, USUAL_DISTANCE)
+    fitted = fitted_to(pixels, camera, guess)
+    np.testing.assert_allclose(fitted[:2], camera[:2], atol=2)  # the guess keeps some say
+    np.testing.assert_allclose(fitted.project(POINTS), pixels, atol=0.03 * camera.scale)
 
 
 def test_one_misplaced_part_hardly_turns_the_camera():
     camera = DistantCamera(30, 10, 300, 400, 300)
-    pixels = pictured(camera)
+    pixels = pictured(camera, USUAL_DISTANCE)
     pixels[0] += 150
-    np.testing.assert_allclose(fit_camera(POINTS, pixels, camera)[:2], camera[:2], atol=2)
+    np.testing.assert_allclose(fitted_to(pixels, camera, camera)[:2], camera[:2], atol=2)

@@ -80,11 +80,13 @@ def test_a_positive_takes_its_given_view_and_a_better_wrong_one_is_its_rival(toy
     scene = scene_of(replace(left_side, objects=replace(left_side.objects, azimuths=270)), LABEL)
     recipe = Recipe(LABEL, replace(METHODS["voc-vp"], gamma=0.0), 4, 2, rivals=3)
     lesson = Lesson(scene, allowed_views(model, scene.targets), np.ones(1))
-    examples, [sighting] = mine_positives(Miner(model), recipe, structured, [lesson])
+    examples, contests, [sighting] = mine_positives(Miner(model), recipe, structured, [lesson])
     vector = vector_of(model.weights)
     [(losses, features)] = hypotheses_of(examples, len(vector))
-    truth, background, *rivals = features @ vector
+    truth, background = features @ vector
     assert model.views[sighting.view].azimuth == 270
-    assert background == 0
-    np.testing.assert_allclose(losses, [0, 1, 1, 1, 1] if structured else [0, 1])
-    assert max(rivals, default=truth) > truth if structured else not rivals
+    assert (losses.tolist(), background, len(contests)) == ([0, 1], 0, structured)
+    for losses, features in hypotheses_of(contests, len(vector)):
+        same, *rivals = features @ vector
+        np.testing.assert_allclose(losses, [0, 1, 1, 1])
+        assert max(rivals) > truth == pytest.approx(same)

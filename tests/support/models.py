@@ -62,8 +62,14 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
 
     made = tuple(map(view, range(views)))
     origins = np.array([origins[each.root] * (-1 if each.mirrored else 1, 1) for each in made])
+    extents = np.array([14.0, 10, 10])
     shape = Shape(
-        centres, np.array([14.0, 10, 10]), elevation, origins, appearance if springs_are_3d else "discrete"
+        centres,
+        extents,
+        np.vstack([np.diag(extents), -np.diag(extents)]) / 2,
+        elevation,
+        origins,
+        appearance if springs_are_3d else "discrete",
     )
     springs = _springs(rng, twins, 3) if springs_are_3d else _springs(rng, roots * parts, 2)
     weights = _weights(rng, sizes, roots * parts, springs, HOG.depth)

@@ -9,14 +9,16 @@ from dpm3d.arrays import Floats
 from dpm3d.viewpoints import camera_axes
 
 FEWEST_POINTS = 3
-_POINT_ERROR = 0.03
-"""Of a part's place, as a share of the object's size in the picture."""
-_ANGLE_ERRORS = (8.0, 8.0)
+USUAL_DISTANCE = 3.3
+"""In object lengths. One picture says too little about the strength of its perspective to fit that too."""
+_POINT_ERROR, _SIDE_ERROR = 0.03, 0.015
+"""Of a part's place and of a side of the box, as shares of the object's size in the picture."""
+_ANGLE_ERRORS = (4.0, 6.0)
 """Of the azimuth and the elevation that the fit starts from."""
 
 
 class DistantCamera(NamedTuple):
-    """A scaled orthographic view of the object frame."""
+    """A view of the object frame, in which the object's largest extent is 1."""
 
     azimuth: float
     elevation: float
@@ -24,26 +26,35 @@ class DistantCamera(NamedTuple):
     x: float
     y: float
 
-    def project(self, points: Floats) -> Floats:
-        axes = camera_axes(self.azimuth, self.elevation)[:2]
-        pixels: Floats = self.scale * points @ axes.T + np.array([self.x, self.y])
+    def project(self, points: Floats, distance: float = USUAL_DISTANCE) -> Floats:
+        seen = points @ camera_axes(self.azimuth, self.elevation).T
+        pixels: Floats = self.scale * seen[:, :2] / (1 + seen[:, 2:] / distance) + np.array([self.x, self.y])
         return pixels
 
+    def box(self, points: Floats) -> Floats:
+        pixels = self.project(points)
+        return np.append(pixels.min(axis=0), pixels.max(axis=0))
 
-def fit_camera(points: Floats, pixels: Floats, guess: DistantCamera) -> DistantCamera:
-    """The camera near the guess's angles that takes points (N, 3), of largest extent 1, to pixels (N, 2)."""
+
+def fit_camera(
+    points: Floats, pixels: Floats, hull: Floats, box: Floats, guess: DistantCamera
+) -> DistantCamera:
+    """One near the guess's angles that takes points (N, 3) to pixels (N, 2), and the hull to the box."""
 
     def misfits(numbers: Floats) -> Floats:
-        offsets = (DistantCamera(*numbers).project(points) - pixels) / (_POINT_ERROR * guess.scale)
-        return np.append(offsets, (numbers[:2] - guess[:2]) / _ANGLE_ERRORS)
+        camera = DistantCamera(*numbers)
+        offsets = np.append(
+            (camera.project(points) - pixels) / _POINT_ERROR, (camera.box(hull) - box) / _SIDE_ERROR
+        )
+        return np.append(offsets / guess.scale, (numbers[:2] - guess[:2]) / _ANGLE_ERRORS)
 
-    return DistantCamera(*least_squares(misfits, guess, loss="soft_l1").x.tolist())
+    return DistantCamera(*least_squares(misfits, guess, loss="soft_l1", x_scale="jac").x.tolist())
 
 
 def fundamental_matrix(first: DistantCamera, second: DistantCamera) -> Floats:
-    """F with (x₂, y₂, 1) F (x₁, y₁, 1)ᵀ = 0 for the two pictures of any point."""
+    """F with (x₂, y₂, 1) F (x₁, y₁, 1)ᵀ = 0 for the two pictures of any point, ignoring perspective."""
     frame = np.eye(4, 3)
-    pairs = np.hstack([second.project(frame), first.project(frame)])
+    pairs = np.hstack([second.project(frame, np.inf), first.project(frame, np.inf)])
     a, b, c, d = normal = np.linalg.svd(pairs - pairs.mean(axis=0))[2][-1]
     return np.array([[0, 0, a], [0, 0, b], [c, d, -normal @ pairs.mean(axis=0)]])
 

@@ -17,6 +17,9 @@ from dpm3d.learning.templates import nearest_few
 from dpm3d.model.model import Model
 from dpm3d.objects import Objects
 
+_TILTS = (1.0, 6.0)
+_STRETCHES = (0.94, 1.06)
+
 
 def first_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> list[Lesson]:
     """Views start from aspect ratio or from azimuth. A view that few labels name borrows the nearest."""
@@ -66,6 +69,22 @@ def later_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> Iterator
         if twice.any():
             flipped = scene.mirrored()
             yield Lesson(flipped, _allowed(recipe, model, flipped.targets) & twice[:, None], shares)
+
+
+def with_distortions(recipe: Recipe, lessons: list[Lesson]) -> list[Lesson]:
+    """A few objects teach more when they are also seen a little tilted and stretched."""
+    rng, varied = np.random.default_rng(recipe.seed), []
+    for lesson in lessons:
+        scenes = [lesson.scene]
+        if not lesson.scene.rendered:
+            tilts = rng.uniform(*_TILTS, recipe.copies - 1) * np.resize(
+                rng.permutation([1, -1]), recipe.copies - 1
+            )
+            scenes += [lesson.scene.distorted(tilt, *rng.uniform(*_STRETCHES, 2)) for tilt in tilts]
+        elif lesson.scene.turntable is None and recipe.height_spread:
+            scenes = [lesson.scene.distorted(0, 1, 1 + recipe.height_spread * rng.uniform(-1, 1))]
+        varied += [lesson._replace(scene=scene, shares=lesson.shares / len(scenes)) for scene in scenes]
+    return varied
 
 
 def by_turntable(model: Model, lessons: list[Lesson]) -> list[list[Lesson]]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
+from dpm3d import boxes
 from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.features.patches import mirrored
 from dpm3d.geometry.mesh import Mesh
@@ -12,8 +14,9 @@ from dpm3d.geometry.visibility import cube_visibility, surface_points
 from dpm3d.learning.parts import FIRST_STIFFNESS, at_part_resolution, energy_of, first_filter, window_sums
 from dpm3d.learning.recipe import Recipe
 from dpm3d.model.model import Model, Part, Shape, View
-from dpm3d.model.projection import picture_axes, project_anchors
+from dpm3d.model.projection import project_anchors
 from dpm3d.model.stars import SIDE
+from dpm3d.viewpoints import camera_axes
 
 CUBE = 0.1
 """A part's side, as a share of the object's largest extent."""
@@ -22,6 +25,7 @@ _LEAST_REACHED = 0.3
 _LEFT_UNDER_A_PART = 0.25
 """Of a view's energy. Cubes that are apart in 3D may still hide one another."""
 _CANDIDATES = 600
+_WAYS = np.array([way for way in product(range(-2, 3), repeat=3) if any(way)])
 _TWIN = np.array([1, -1, 1])
 
 
@@ -43,26 +47,25 @@ def add_parts_3d(model: Model, recipe: Recipe, meshes: Sequence[Mesh]) -> Model:
 
 def _fitted_shape(model: Model, recipe: Recipe, meshes: Sequence[Mesh], points: Floats) -> Shape:
     """The meshes stretched to the views' boxes: real objects may be lower or longer than the meshes are."""
-    unit = Shape(
-        points, np.mean([mesh.extents for mesh in meshes], axis=0), recipe.elevation, np.zeros((0, 2))
+    hull = np.mean(
+        [[mesh.vertices[(mesh.vertices @ way).argmax()] for way in _WAYS] for mesh in meshes], axis=0
     )
+    extents = np.ptp(hull, axis=0)
+    axes = np.array([camera_axes(view.azimuth or 0, recipe.elevation)[:2] for view in model.views])
 
     def outlines(stretch: Floats) -> Floats:
-        """(views, 2, 2): the mean low and high corners of the meshes' projections."""
-        seen = [
-            [mesh.vertices * stretch @ picture_axes(unit, view.azimuth or 0).T for mesh in meshes]
-            for view in model.views
-        ]
-        return np.array(
-            [np.mean([(each.min(axis=0), each.max(axis=0)) for each in row], axis=0) for row in seen]
-        )
+        """(views, 4): the hull's box in each view."""
+        seen = axes @ (hull * stretch).T
+        return np.hstack([seen.min(axis=2), seen.max(axis=2)])
 
     stretch, wanted = np.ones(3), 2 * np.array([view.size for view in model.views])
     for _ in range(3):
-        across, down = np.median(wanted / np.ptp(outlines(stretch), axis=1).clip(1e-3), axis=0)
-        stretch = np.minimum(stretch * (across, across, down), wanted.max() / unit.extents.clip(1e-3))
-    origins = -outlines(stretch).mean(axis=1)
-    return Shape(points * stretch, unit.extents * stretch, recipe.elevation, origins, recipe.appearance)
+        across, down = np.median(wanted / boxes.sizes(outlines(stretch)).clip(1e-3), axis=0)
+        stretch = np.minimum(stretch * (across, across, down), wanted.max() / extents.clip(1e-3))
+    origins = -boxes.centres(outlines(stretch))
+    return Shape(
+        points * stretch, extents * stretch, hull * stretch, recipe.elevation, origins, recipe.appearance
+    )
 
 
 def _corners(model: Model, shape: Shape, index: int) -> Ints:

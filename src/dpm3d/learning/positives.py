@@ -1,6 +1,7 @@
 """Examples made from labelled objects. Mining is a pure function of the model and the pictures."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -42,17 +43,30 @@ class Sighting(NamedTuple):
     """From the window's corners to the label's, in units of the window's size."""
 
 
-def mine_positives(
-    miner: Miner, recipe: Recipe, structured: bool, lessons: Sequence[Lesson]
-) -> tuple[Examples, list[Sighting]]:
+class Positives(NamedTuple):
+    """Each field has a row for each object, or none."""
+
+    examples: Examples
+    """The object against the background."""
+    contests: Examples
+    """The object against its rivals. In a shared slack the background would nearly always drown them out."""
+    sightings: list[Sighting]
+
+    @classmethod
+    def joined(cls, groups: Sequence["Positives"]) -> "Positives":
+        examples, contests, sightings = zip(*groups, strict=True) if groups else ((), (), ())
+        return cls(Examples.joined(examples), Examples.joined(contests), list(chain(*sightings)))
+
+
+def mine_positives(miner: Miner, recipe: Recipe, structured: bool, lessons: Sequence[Lesson]) -> Positives:
     """Several lessons are renderings of one mesh, in which parts are placed jointly (Pepik eq. 8)."""
     seen: list[tuple[Lesson, int, Found]] = []
+    gamma = recipe.method.gamma if structured else None
     with borrowed_scratch() as scratch:
         for lesson in lessons:
             scene, raster = lesson.scene, lesson.scene.raster()
             losses = view_losses(recipe.method, miner.model, scene.targets)
             for row in np.flatnonzero(lesson.allowed.any(axis=1)).tolist():
-                gamma = recipe.method.gamma if structured else None
                 contest = None if gamma is None else Contest(scene, gamma, losses[row], recipe.rivals)
                 box = scene.targets.boxes[row]
                 if found := place_object(miner, raster, box, lesson.allowed[row], contest, scratch):
@@ -60,19 +74,24 @@ def mine_positives(
     if len(lessons) > 1 and seen:
         best = [found.best for _, _, found in seen]
         place_jointly(miner.model, miner.blends, [each.level for each in best], [each.hit for each in best])
-    examples = [_example(miner, recipe, *each) for each in seen]
-    return Examples.joined(examples), [_sighting(miner, *each) for each in seen]
+    return Positives.joined([_positive(miner, gamma, *each) for each in seen])
 
 
-def _example(miner: Miner, recipe: Recipe, lesson: Lesson, row: int, found: Found) -> Examples:
+def _positive(miner: Miner, gamma: float | None, lesson: Lesson, row: int, found: Found) -> Positives:
     share = lesson.shares[row]
     truth, *rivals = (miner.features(each.level, each.hit) for each in (found.best, *found.rivals))
-    if lesson.as_negatives:
-        return Examples.negative(share, truth)
-    # The positive's own loss comes off its rivals', or it would put a floor under the shared slack.
-    own = (recipe.method.gamma or 0) * (1 - found.best.overlap)
-    losses = [max(rival.merit - rival.hit["score"] - own, 0) for rival in found.rivals]
-    return Examples.single(share, [truth, BACKGROUND, *rivals], [0, 1, *losses])
+    example = (
+        Examples.negative(share, truth)
+        if lesson.as_negatives
+        else Examples.single(share, [truth, BACKGROUND], [0, 1])
+    )
+    contests = []
+    if gamma is not None:
+        # The positive's own loss comes off its rivals', or it would put a floor under their slack.
+        own = gamma * (1 - found.best.overlap)
+        losses = [max(rival.merit - rival.hit["score"] - own, 0) for rival in found.rivals]
+        contests.append(Examples.single(share, [truth, *rivals], [0, *losses]))
+    return Positives(example, Examples.joined(contests), [_sighting(miner, lesson, row, found)])
 
 
 def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:

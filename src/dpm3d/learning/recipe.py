@@ -19,6 +19,10 @@ class Recipe:
     elevation: float = 0.0
     """What a 3D model projects at."""
     seed: int = 0
+    copies: int = 1
+    """Of each photographed object that is learned: itself, and slightly distorted ones."""
+    height_spread: float = 0.0
+    """The share by which a rendering may be made lower or taller."""
     rivals: int = 10
     """The most hypotheses that compete with each positive under a structured loss."""
     negative_bytes: int = 300_000_000

@@ -1,5 +1,6 @@
 """The first model: roots alone, with just enough in their filters to break ties."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from dpm3d.features.patches import mirrored
 from dpm3d.learning.course import Course
 from dpm3d.learning.lessons import views_of_like_aspect
 from dpm3d.learning.scenes import Scene
-from dpm3d.learning.templates import choose_templates
+from dpm3d.learning.templates import choose_suppression, choose_templates
 from dpm3d.model.model import Model, Weights
 from dpm3d.model.stars import SIDE
 from dpm3d.simd.memory import borrowed_scratch
@@ -37,6 +38,7 @@ def first_model(course: Course, workers: Workers) -> Model:
         roots, np.zeros((0, SIDE, SIDE, depth), np.float32), np.zeros((0, 4)), np.zeros((len(roots), 2))
     )
     model = Model(recipe.label, views, weights, course.features, enlargement, symmetry=recipe.symmetry)
+    model = replace(model, suppression=choose_suppression(course.available(with_held_out=True)))
     if recipe.method.start == "aspect" and recipe.mirror:
         sampled = scenes[:: len(scenes) // _MOST_SCENES + 1]
         found = [each for group in workers.map(partial(_asymmetries, model), sampled) for each in group]

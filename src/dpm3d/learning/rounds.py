@@ -8,18 +8,23 @@ from typing import Literal
 
 import numpy as np
 
-from dpm3d.arrays import Ints
 from dpm3d.errors import InputError
 from dpm3d.learning.blocks import Blocks
-from dpm3d.learning.costs import negative_share, view_costs
+from dpm3d.learning.costs import contest_share, negative_share, view_costs
 from dpm3d.learning.course import Course, State
 from dpm3d.learning.examples import Examples
-from dpm3d.learning.lessons import by_turntable, first_lessons, later_lessons, opposite_lessons
+from dpm3d.learning.lessons import (
+    by_turntable,
+    first_lessons,
+    later_lessons,
+    opposite_lessons,
+    with_distortions,
+)
 from dpm3d.learning.miner import Miner
 from dpm3d.learning.negatives import PHASES, Visit, mine_negatives
 from dpm3d.learning.parts import add_parts
 from dpm3d.learning.parts_3d import add_parts_3d
-from dpm3d.learning.positives import Sighting, mine_positives
+from dpm3d.learning.positives import Positives, mine_positives
 from dpm3d.learning.read_outs import with_box_prediction, with_voted_azimuths
 from dpm3d.learning.scenes import Scene
 from dpm3d.learning.solver import solve
@@ -51,8 +56,8 @@ class Round:
     adds_parts: bool = False
     mature: bool = False
     """Whether the model is good enough for rivals to mean something, and to doubt the labels."""
-    guesses_views: bool = False
-    """Whether a method with given views also learns the objects that have no azimuth."""
+    thorough: bool = False
+    """Whether distorted copies are learned too and, where views are given, objects without an azimuth."""
     with_held_out: bool = False
 
 
@@ -65,18 +70,17 @@ def run_round(plan: Round, course: Course, state: State, workers: Workers) -> St
             else add_parts(state.model, recipe.parts)
         )
         state = State(model, visits=state.visits, steps=state.steps)
-    positives, sightings = _positives(plan, course, state.model, workers)
-    views = np.array([each.view for each in sightings])
+    positives = _positives(plan, course, state.model, workers)
     too_good = _SUSPECT if plan.mature else math.inf
     if plan.against == "opposite view":
-        state = _solved(course, state, positives, views, too_good)
+        state = _solved(course, state, positives, too_good)
     for batch in batches_of(plan, course, state.model.enlargement, state.visits):
         state = _with_negatives(plan, course, state, batch, too_good, workers)
-        state = _solved(course, state, positives, views, too_good)
-    model = with_box_prediction(state.model, sightings)
-    return replace(
-        state, model=with_voted_azimuths(model, sightings) if recipe.method.start == "aspect" else model
-    )
+        state = _solved(course, state, positives, too_good)
+    model = with_box_prediction(state.model, positives.sightings)
+    if recipe.method.start == "aspect":
+        model = with_voted_azimuths(model, positives.sightings)
+    return replace(state, model=model)
 
 
 def batches_of(
@@ -101,25 +105,23 @@ def batches_of(
             yield batch
 
 
-def _positives(
-    plan: Round, course: Course, model: Model, workers: Workers
-) -> tuple[Examples, list[Sighting]]:
+def _positives(plan: Round, course: Course, model: Model, workers: Workers) -> Positives:
     recipe = course.recipe
     if plan.first_views:
         lessons = first_lessons(recipe, model, course.starting_scenes())
-    elif recipe.method.views_given and not plan.guesses_views:
+    elif recipe.method.views_given and not plan.thorough:
         lessons = list(later_lessons(recipe, model, course.scenes_with_azimuths()))
     else:
         lessons = list(later_lessons(recipe, model, course.available(plan.with_held_out)))
+    if plan.thorough:
+        lessons = with_distortions(recipe, lessons)
     if plan.against == "opposite view":
         lessons += opposite_lessons(lessons)
-    mined = list(
-        workers.map(partial(mine_positives, Miner(model), recipe, plan.mature), by_turntable(model, lessons))
-    )
-    sightings = [each for _, own in mined for each in own]
-    if not sightings:
+    mine = partial(mine_positives, Miner(model), recipe, plan.mature)
+    positives = Positives.joined(list(workers.map(mine, by_turntable(model, lessons))))
+    if not positives.sightings:
         raise InputError(f"no '{recipe.label}' box can be learned: all are too small or too odd in shape")
-    return Examples.joined([examples for examples, _ in mined]), sightings
+    return positives
 
 
 def _with_negatives(
@@ -159,17 +161,25 @@ def _with_negatives(
     )
 
 
-def _solved(course: Course, state: State, positives: Examples, views: Ints, too_good: float) -> State:
+def _solved(course: Course, state: State, positives: Positives, too_good: float) -> State:
     """New weights, and the hardest negatives that fit in half of their room."""
     blocks = Blocks(state.model.weights)
     room = (
         course.recipe.negative_bytes / 2 * max(len(state.negatives), 1) / max(state.negatives.values.size, 1)
     )
-    shares = np.append(positives.costs, state.negatives.costs * negative_share(positives.costs.sum(), room))
-    costs = shares * view_costs(state.model, views, positives.costs)[np.append(views, state.keys[:, 0])]
-    examples = replace(Examples.joined([positives, state.negatives]), costs=costs)
+    views, shares = np.array([each.view for each in positives.sightings]), positives.examples.costs
+    prices = view_costs(state.model, views, shares)
+    groups = (
+        (positives.examples, prices[views]),
+        (
+            positives.contests,
+            contest_share(course.recipe.method.gamma) * prices[views[: len(positives.contests)]],
+        ),
+        (state.negatives, negative_share(shares.sum(), room) * prices[state.keys[:, 0]]),
+    )
+    examples = Examples.joined([replace(group, costs=group.costs * price) for group, price in groups])
     solution = solve(examples, blocks.size, blocks.lower_bounds())
-    violations = solution.violations[len(positives) :]
+    violations = solution.violations[len(examples) - len(state.negatives) :]
     ranks = (-violations).argsort(kind="stable").argsort()
     kept = (violations > -_KEPT_MARGIN) & (violations - 1 < too_good) & (ranks < room)
     model = replace(state.model, weights=blocks.weights_of(solution.weights))

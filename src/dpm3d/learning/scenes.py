@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 
 from dpm3d import boxes, viewpoints
@@ -33,6 +34,8 @@ class Scene:
     """Shared by renderings of one mesh from all sides, whose parts are placed jointly."""
     flipped: bool = False
     quarter_turns: int = 0
+    warp: Floats | None = None
+    """(2, 3): the affine map that is applied last."""
 
     @property
     def pixels(self) -> int:
@@ -40,7 +43,11 @@ class Scene:
 
     def raster(self) -> Raster:
         pixels = np.rot90(read_image(self.path), self.quarter_turns)
-        return Raster.of(pixels[:, ::-1] if self.flipped else pixels)
+        pixels = pixels[:, ::-1] if self.flipped else pixels
+        if self.warp is not None:
+            warped = cv2.warpAffine(pixels, self.warp, self.size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+            pixels = np.asarray(warped, np.uint8)
+        return Raster.of(pixels)
 
     def mirrored(self) -> Self:
         targets, occupied = (
@@ -52,6 +59,21 @@ class Scene:
             for objects in (self.targets, self.occupied)
         )
         return replace(self, targets=targets, occupied=occupied, flipped=not self.flipped)
+
+    def distorted(self, tilt: float, across: float, down: float) -> Self:
+        """Tilted by so many degrees, then stretched. Boxes move and stretch, and stay upright."""
+        stretch = np.array([across, down])
+        warp = stretch[:, None] * cv2.getRotationMatrix2D((self.size[0] / 2, self.size[1] / 2), tilt, 1)
+        width, height = np.rint(stretch * self.size).astype(int).tolist()
+
+        def moved(objects: Objects) -> Objects:
+            centres = boxes.centres(objects.boxes) @ warp[:, :2].T + warp[:, 2]
+            placed = boxes.from_centres(centres, boxes.sizes(objects.boxes) * stretch)
+            return replace(objects, boxes=boxes.clip(placed, width, height))
+
+        return replace(
+            self, size=(width, height), targets=moved(self.targets), occupied=moved(self.occupied), warp=warp
+        )
 
     def turned(self, quarters: int) -> Self:
         """An empty picture on its side or head, which is as good as a new one."""

@@ -21,9 +21,9 @@ def first_rounds(recipe: Recipe) -> list[Round]:
         Round(title, 2, 20),
         Round(title, 2, 30, mature=True),
         Round(title, 2, 40, mature=True),
-        Round("hard negatives", 4, 60, mature=True, guesses_views=True),
+        Round("hard negatives", 4, 60, mature=True, thorough=True),
     ]
 
 
 def last_rounds() -> list[Round]:
-    return [Round("all the data", 4, 80, mature=True, guesses_views=True, with_held_out=True)]
+    return [Round("all the data", 4, 80, mature=True, thorough=True, with_held_out=True)]

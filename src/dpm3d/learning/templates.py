@@ -1,4 +1,4 @@
-"""The number, size and azimuth of a model's views, and the scale to search at, chosen from the labels."""
+"""What the labels decide: a model's views, the scale to search at, and how close two objects may be."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from dpm3d.arrays import Floats
 from dpm3d.learning.recipe import Recipe
 from dpm3d.learning.scenes import Scene
 from dpm3d.limits import MAX_ENLARGEMENT
-from dpm3d.model.model import View
+from dpm3d.model.model import Suppression, View
 from dpm3d.objects import Objects
 
 _AREAS = (40, 78)
@@ -19,6 +19,8 @@ _SMALL = 20
 """A template is the size of the object at this percentile."""
 _USUAL_ENLARGEMENT = 2.0
 _FEWEST_NEIGHBOURS = 8
+_SURVIVING = 97
+_OVERLAPS, _COVERAGE = (0.3, 0.5), 0.8
 _ENOUGH_FOR_SCALE, _ENOUGH_FOR_SHAPE = 50, 200
 
 
@@ -39,6 +41,13 @@ def choose_templates(recipe: Recipe, scenes: list[Scene], cell: int) -> Template
     if recipe.method.start == "aspect":
         return Templates(_by_aspect(recipe, sizes), enlargement)
     return Templates(_by_viewpoint(recipe, objects, sizes), enlargement)
+
+
+def choose_suppression(scenes: list[Scene]) -> Suppression:
+    """As strict as it can be while nearly all labelled objects would survive their neighbours."""
+    own = (scene.targets.boxes for scene in scenes)
+    overlaps = np.concatenate([np.triu(boxes.overlaps(each, each), 1).max(axis=1, initial=0) for each in own])
+    return Suppression(float(np.percentile(overlaps, _SURVIVING).clip(*_OVERLAPS)), _COVERAGE)
 
 
 def _enlargement(areas: Floats) -> float:

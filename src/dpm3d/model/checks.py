@@ -91,8 +91,11 @@ def _filter_count(model: Model) -> int:
 
 def _check_shape(model: Model, shape: Shape) -> None:
     check_array("the extents", shape.extents, (3,))
+    check_array("the hull", shape.hull, (None, 3))
+    _require(len(shape.hull) > 0, "its hull is empty")
     check_array("the origins", shape.origins, (len(model.views), 2))
-    reach = max(np.abs(array).max(initial=0) for array in (shape.centres, shape.extents / 2, shape.origins))
+    places = shape.centres, shape.extents / 2, shape.hull, shape.origins
+    reach = max(np.abs(array).max(initial=0) for array in places)
     _require(reach <= limits.MAX_FILTER_SIDE and shape.extents.max() > 0, "its 3D shape is out of range")
     _require(abs(shape.elevation) <= 90 and abs(shape.bulge) < 100, "its elevation or bulge is out of range")
     _require(model.knows_azimuths, "a view of a 3D model lacks its azimuth")

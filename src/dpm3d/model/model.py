@@ -61,6 +61,8 @@ class Shape:
     """(P, 3): the parts' anchors in the object frame."""
     extents: Floats
     """(3,): the object's length, width and height."""
+    hull: Floats
+    """(H, 3): the meshes' mean outermost point in each of many directions. Their picture spans the box."""
     elevation: float
     origins: Floats
     """(views, 2): where the object's centre appears, from the centre of its box."""

@@ -52,6 +52,7 @@ def fit_refinement(
     workers: Workers,
     memory: int,
     overlap: float = LOOSE_FIT,
+    rendered: bool = False,
 ) -> tuple[Refinement, list[Detections]]:
     """The refinement, and its suppressed detections on the held-out pictures by heads that never saw them.
 
@@ -60,6 +61,7 @@ def fit_refinement(
         held_out: The scanned pictures that the model was not trained on.
         memory: Bytes for the examples.
         overlap: A score is the probability of overlapping an object this much.
+        rendered: Whether no photo shows an object.
     """
     check_available(kind)
     studies = [_study(picture, own, model.label) for picture, own in zip(pictures, found, strict=True)]
@@ -84,6 +86,7 @@ def fit_refinement(
             moves_boxes=moves_boxes,
             overlap=overlap,
             elevations=elevations[np.isfinite(elevations)],
+            rendered=rendered,
         )
         refined = [trials[at].sightings.conclude(trust, model.symmetry) for at in _members(held_out)]
     stored = Heads(heads.hidden.astype(np.float16), heads.output)

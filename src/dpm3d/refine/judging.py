@@ -27,6 +27,8 @@ _LEAST_RAW_WEIGHT = 0.1
 _PRIOR = 0.3
 _FIRM_AXIS = 30.0
 """A weight that holds the azimuth within about 5° of the view, or of its opposite."""
+_FROM_RENDERINGS = np.array([1.0, 1.0, 3.0])
+"""Renderings flatter the azimuth head. On photos it does best as the view's equal."""
 
 
 class Trial(NamedTuple):
@@ -48,13 +50,17 @@ def judge(
     moves_boxes: bool,
     overlap: float,
     elevations: Floats,
+    rendered: bool,
 ) -> Trust:
     """`calibrating` are the trials whose raw scores can be believed. `elevations` are all the labels."""
     seen, objects = _best_sightings(trials)
+    azimuth = _azimuth_weights(seen, objects, model)
+    if rendered and model.knows_azimuths and azimuth is not None and azimuth[0]:
+        azimuth = _FROM_RENDERINGS
     return Trust(
         moves_boxes,
         _score_weights(calibrating, model, overlap),
-        _azimuth_weights(seen, objects, model),
+        azimuth,
         _elevation_line(seen, objects, float(np.median(elevations))) if len(elevations) else None,
     )
 

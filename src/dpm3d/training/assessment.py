@@ -13,7 +13,7 @@ from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.detections import Detections
 from dpm3d.finder import Finder, Wanted
 from dpm3d.inference.box_prediction import predicted_boxes
-from dpm3d.inference.scan import scan
+from dpm3d.inference.suppression import suppress
 from dpm3d.learning.bulge import with_bulge
 from dpm3d.learning.cascade import learn_cascade
 from dpm3d.learning.course import Course
@@ -47,7 +47,9 @@ class Assessment:
         model = with_bulge(model, self.course.scenes, workers)
         model = thresholds.with_floor(model, self.course.scenes, workers)
         searched = list(workers.map(partial(_search, Finder(model), self.refiner), held))
-        result = self._score(held, [found for found, _ in searched])
+        result = self._score(
+            held, [own[suppress(own.boxes, own.scores, model.suppression)] for own in searched]
+        )
         rendered = any(scene.rendered for scene in held)
         model = replace(
             model,
@@ -56,7 +58,7 @@ class Assessment:
             ),
         )
         if self.refiner:
-            candidates = {scene.number: own for scene, (_, own) in zip(held, searched, strict=True)}
+            candidates = {scene.number: own for scene, own in zip(held, searched, strict=True)}
             model, refined = self._refined(model, self.refiner, candidates, workers)
             result = self._score(held, refined)
             model = replace(model, threshold=thresholds.best_threshold(result, *thresholds.PROBABILITY))
@@ -83,7 +85,7 @@ class Assessment:
         pixels = sum(scene.pixels for scene in seen) * model.enlargement**2
         sample = seen[:: math.ceil(pixels / 1e6 / SCANNED_MEGAPIXELS)]
         quick = Finder(with_cascade(model, self.course, workers), fast=True)
-        for scene, (_, own) in zip(sample, workers.map(partial(_search, quick, kind), sample), strict=True):
+        for scene, own in zip(sample, workers.map(partial(_search, quick, kind), sample), strict=True):
             candidates[scene.number] = own
         refinement, refined = fit_refinement(
             model,
@@ -96,6 +98,7 @@ class Assessment:
             workers=workers,
             memory=self.memory,
             overlap=usual_protocol(self.truth).overlap(recipe.label),
+            rendered=all(scene.rendered for scene in scenes if len(scene.targets)),
         )
         return replace(model, refinement=refinement), refined
 
@@ -112,15 +115,15 @@ def _pictures(scenes: Sequence[Scene]) -> tuple[Picture, ...]:
     return tuple(Picture(str(scene.path), scene.path, scene.occupied, scene.size) for scene in scenes)
 
 
-def _search(finder: Finder, refiner: Kind | None, scene: Scene) -> tuple[Detections, Detections]:
-    """The detections, and the candidates that a refiner would get."""
+def _search(finder: Finder, refiner: Kind | None, scene: Scene) -> Detections:
+    """The candidates that the refiner would get, or without one the detections."""
     raster = scene.raster()
-    [hits] = scan(raster, finder.pyramid, [finder.job(raster, _EVERYTHING)], threads=1)
+    hits = finder.hits(raster, _EVERYTHING)
+    if not refiner:
+        return finder.finish(raster, hits, _EVERYTHING)
     found_boxes = predicted_boxes(finder.model, finder.scorer.stars, hits, scene.size)
-    chosen = choose_candidates(found_boxes, hits["score"], refiner or "hog")
-    return finder.finish(raster, hits, _EVERYTHING), finder.describer.describe(
-        hits.take(chosen), found_boxes[chosen]
-    )
+    chosen = choose_candidates(found_boxes, hits["score"], refiner)
+    return finder.describer.describe(hits.take(chosen), found_boxes[chosen])
 
 
 def _summary(result: LabelResult | None, pictures: int, rendered: bool) -> dict[str, Any] | None:

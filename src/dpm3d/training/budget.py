@@ -49,17 +49,18 @@ def share_memory(recipe: Recipe, objects: int, depth: int, limit: int) -> Budget
     all_paired = recipe.method.start == "aspect" or recipe.method.pairs == "same azimuth"
     positives = hypothesis * objects * (1 if all_paired or not recipe.mirror else 2)
     wanted_rivals = 0 if recipe.method.gamma is None else recipe.rivals
-    least = positives * (1 + min(wanted_rivals, 1)) + _FEWEST_NEGATIVES * hypothesis
+    truths = 2 if wanted_rivals else 1  # a contest has its own copy
+    least = positives * (truths + min(wanted_rivals, 1)) + _FEWEST_NEGATIVES * hypothesis
     room = (limit * (1 - _SEARCH_SHARE) - _PROGRAM_BYTES) / _COPIES
     if room < least:
         needed = (least * _COPIES + _PROGRAM_BYTES) / (1 - _SEARCH_SHARE)
         raise InputError(
-            f"training on {objects:,} objects needs {needed / 1e9 + 0.05:.1f} GB of memory, "
+            f"training on {objects:,} examples needs {needed / 1e9 + 0.05:.1f} GB of memory, "
             f"and may use only {limit / 1e9:.2g} GB"
         )
     rivals = min(wanted_rivals, 1 + int(0.6 * (room - least) / positives))
-    negatives = min(recipe.negative_bytes, int(room - positives * (1 + rivals)))
-    expected = _PROGRAM_BYTES + _COPIES * (positives * (1 + rivals) + negatives)
+    negatives = min(recipe.negative_bytes, int(room - positives * (truths + rivals)))
+    expected = _PROGRAM_BYTES + _COPIES * (positives * (truths + rivals) + negatives)
     return Budget(
         replace(recipe, rivals=rivals, negative_bytes=negatives), int(room * _COPIES / 2), int(expected)
     )

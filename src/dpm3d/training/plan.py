@@ -43,7 +43,7 @@ def make_plan(settings: Settings, features: Extractor, sources: Sources, intake:
     objects = Objects.concatenate([scene.targets for scene in intake.scenes])
     renderings = render_count(objects) if sources.meshes and not settings.photos_only else 0
     recipe = settings.recipe(objects, sources.meshes)
-    budget = share_memory(recipe, len(objects) + renderings, features.depth, memory)
+    budget = share_memory(recipe, len(objects) * recipe.copies + renderings, features.depth, memory)
     return Plan(settings, features, sources, intake, renderings, budget)
 
 

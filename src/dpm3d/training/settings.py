@@ -18,6 +18,10 @@ from dpm3d.model.refinement import Kind, check_available
 from dpm3d.objects import Objects
 
 _OBJECTS_FOR_16_VIEWS = 400
+_OBJECTS_WITH_COPIES = 1100
+_MOST_COPIES = 6
+_HEIGHT_SPREAD = 0.14
+"""Several meshes stand for a class, whose other members have other heights. One stands for itself."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,8 @@ class Settings:
             appearance=self.appearance or ("linear" if method.parts == "3d springs" else "discrete"),
             elevation=float(np.mean(elevations if len(elevations) else self.elevation)),
             seed=self.seed,
+            height_spread=_HEIGHT_SPREAD if len(meshes) > 1 else 0.0,
+            copies=min(max(_OBJECTS_WITH_COPIES // max(len(objects), 1), 1), _MOST_COPIES),
         )
 
     def _method(self, has_azimuths: bool, has_meshes: bool) -> Method:

@@ -8,7 +8,6 @@ import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.finder import Finder, Wanted
-from dpm3d.inference.scan import scan
 from dpm3d.learning.scenes import Scene
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.model import Model
@@ -45,6 +44,4 @@ def best_threshold(result: LabelResult | None, least: float, most: float) -> flo
 
 
 def _scores(finder: Finder, scene: Scene) -> Floats:
-    raster = scene.raster()
-    [hits] = scan(raster, finder.pyramid, [finder.job(raster, Wanted(-np.inf))], threads=1)
-    return hits["score"].copy()
+    return finder.hits(scene.raster(), Wanted(-np.inf))["score"].copy()
