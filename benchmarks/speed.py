@@ -15,7 +15,7 @@ import typer
 from ffld2 import Ffld2
 from PIL import Image
 from subjects import TILE, mosaics, widened
-from timing import ms, peak_megabytes, picture_seconds, print_table, stage_seconds, wall_seconds
+from timing import in_turns, ms, peak_megabytes, picture_seconds, print_table, stage_seconds, wall_seconds
 
 import dpm3d
 from dpm3d.datasets import default_split
@@ -39,8 +39,9 @@ def ratios(bench: Bench) -> None:
     rows = []
     for (width, height), count in SIZES.items():
         pictures = mosaics(bench.test, width, height, count)
-        theirs = bench.peer.seconds(pictures) if bench.peer else math.nan
-        ours = [picture_seconds(bench.detector, pictures, fast=fast) for fast in MODES.values()]
+        peer = partial(bench.peer.seconds, pictures) if bench.peer else lambda: math.nan
+        searches = [partial(picture_seconds, bench.detector, pictures, fast=fast) for fast in MODES.values()]
+        theirs, *ours = in_turns([peer, *searches], rounds=3)
         rows.append([f"{width}×{height}", ms(theirs), *(f"{ms(own)} ({theirs / own:.1f}×)" for own in ours)])
     print_table(f"Beside FFLD2, with {LANES} lanes", ["Picture", "FFLD2", *MODES], rows)
 
@@ -94,7 +95,8 @@ def threads(bench: Bench) -> None:
     jobs[f"{len(paths)} files"] = lambda threads: list(bench.detector.detect_many(paths, threads=threads))
     rows = []
     for name, job in jobs.items():
-        one, two = (wall_seconds(partial(job, threads=count), runs=5) for count in (1, 2))
+        timings = [partial(wall_seconds, partial(job, threads=count), runs=1) for count in (1, 2)]
+        one, two = in_turns(timings, rounds=9)
         rows.append([name, ms(one), f"{ms(two)} ({one / two:.2f}×)"])
     print_table("Threads, by the wall clock", ["Exact search of", "One thread", "Two"], rows)
 

@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+import statistics
 import time
 import timeit
 from collections.abc import Callable, Iterable, Sequence
@@ -31,6 +32,12 @@ _STAGES = {
 def wall_seconds(work: Callable[[], object], runs: int = 3) -> float:
     """The quickest of a few runs."""
     return min(timeit.repeat(work, number=1, repeat=runs))
+
+
+def in_turns(timings: Sequence[Callable[[], float]], rounds: int) -> list[float]:
+    """The median of each timing. They take turns, because a shared machine's speed drifts."""
+    results = [[timing() for timing in timings] for _ in range(rounds)]
+    return [statistics.median(own) for own in zip(*results, strict=True)]
 
 
 def picture_seconds(detector: Detector, pictures: list[Pixels], runs: int = 3, **options: Any) -> float:

@@ -14,18 +14,23 @@ from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _OWN_IMPORT = re.compile(r"^from (dpm3d[\w.]*) import", re.MULTILINE)
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 """Define a function for kernels by the LLVM instructions that it emits."""
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls. It checks no bounds: its caller must."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     compiled._cache = _ImportAwareCache(function)
     return cast(Function, compiled)
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, because it is done sooner than another thread could wake."""
+    return kernel(function, nogil=False)
 
 
 def subroutine(function: Function) -> Function:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.errors import InputError
-from dpm3d.jit import inlined, kernel
+from dpm3d.jit import brief_kernel, inlined, kernel
 from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, splat, store, transpose
 from dpm3d.simd.memory import aligned, round_up, whole
 
@@ -71,7 +71,7 @@ def _split_colours(pixels: Pixels, samples: Array) -> None:
                 red[colour * plane + x] = source[3 * x + colour] * UNIT
 
 
-@kernel
+@brief_kernel
 def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, Floats]:
     """Source indices and weights, (count rounded up to whole vectors, taps), of each output sample.
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from dpm3d.arrays import Array, Floats
-from dpm3d.jit import inlined, kernel
+from dpm3d.jit import brief_kernel, inlined
 
 _LINE = 16
 """Floats in a cache line."""
@@ -33,7 +33,7 @@ def aligned(*shape: int) -> Floats:
     return _aligned_floats(math.prod(shape)).reshape(shape)
 
 
-@kernel
+@brief_kernel
 def _aligned_floats(count: int) -> Floats:
     spare = np.empty(count + _LINE, np.float32)
     skipped = (_LINE - np.int64(spare.ctypes.data) // 4) % _LINE
