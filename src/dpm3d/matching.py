@@ -15,7 +15,7 @@ from dpm3d.detector import Detector
 from dpm3d.errors import InputError
 from dpm3d.features.raster import Raster
 from dpm3d.finder import Wanted
-from dpm3d.geometry.two_views import FEWEST_POINTS, DistantCamera, fit_camera, fundamental_matrix
+from dpm3d.geometry.two_views import FEWEST_POINTS, DistantCamera, Evidence, fit_cameras, fundamental_matrix
 from dpm3d.images import ImageLike, read_image
 from dpm3d.inference.description import Describer
 from dpm3d.inference.hits import best_first, joined
@@ -71,10 +71,11 @@ def match(
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
         near = finder.describe(raster, best_first(hits, _MOST_HITS))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
-    anchors, cameras = shape.centres / shape.extents.max(), [_camera(each, shape) for each in found]
+    anchors, hull = (points / shape.extents.max() for points in (shape.centres, shape.hull))
+    cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, shape.elevation) for each in found])
     visible = np.concatenate([each.parts_visible for each in found])
     seen = boxes.centres(np.concatenate([each.parts for each in found]))
-    points = np.where(visible[..., None], seen, [camera.project(anchors) for camera in cameras])
+    points = np.where(visible[..., None], seen, [camera.project(anchors * stretch) for camera in cameras])
     return Match((found[0], found[1]), points, visible, fundamental_matrix(*cameras))
 
 
@@ -134,9 +135,8 @@ def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
     return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)
 
 
-def _camera(found: Detections, shape: Shape) -> DistantCamera:
-    visible, box, size = found.parts_visible[0], found.boxes[0], shape.extents.max()
-    elevation = float(np.nan_to_num(found.elevations[0], nan=shape.elevation))
+def _evidence(found: Detections, anchors: Floats, elevation: float) -> Evidence:
+    visible, box = found.parts_visible[0], found.boxes[0]
+    elevation = float(np.nan_to_num(found.elevations[0], nan=elevation))
     guess = DistantCamera(found.azimuths[0], elevation, float(boxes.sizes(box).max()), *boxes.centres(box))
-    pixels = boxes.centres(found.parts[0, visible])
-    return fit_camera(shape.centres[visible] / size, pixels, shape.hull / size, box, guess)
+    return Evidence(anchors[visible], boxes.centres(found.parts[0, visible]), box, guess)

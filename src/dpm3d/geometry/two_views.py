@@ -1,5 +1,6 @@
 """Cameras fitted to an object's parts, and the epipolar geometry of two of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ USUAL_DISTANCE = 3.3
 """In object lengths. One picture says too little about the strength of its perspective to fit that too."""
 _POINT_ERROR, _SIDE_ERROR = 0.03, 0.015
 """Of a part's place and of a side of the box, as shares of the object's size in the picture."""
+_STRETCH_ERROR = 0.1
+"""Of the usual width and height."""
 _ANGLE_ERRORS = (4.0, 6.0)
 """Of the azimuth and the elevation that the fit starts from."""
 
@@ -36,19 +39,37 @@ class DistantCamera(NamedTuple):
         return np.append(pixels.min(axis=0), pixels.max(axis=0))
 
 
-def fit_camera(
-    points: Floats, pixels: Floats, hull: Floats, box: Floats, guess: DistantCamera
-) -> DistantCamera:
-    """One near the guess's angles that takes points (N, 3) to pixels (N, 2), and the hull to the box."""
+class Evidence(NamedTuple):
+    """What one picture shows of the object."""
+
+    points: Floats
+    """(N, 3): where its visible parts usually lie."""
+    pixels: Floats
+    """(N, 2): where they were found."""
+    box: Floats
+    guess: DistantCamera
+
+
+def fit_cameras(hull: Floats, pictures: Sequence[Evidence]) -> tuple[list[DistantCamera], Floats]:
+    """A camera for each picture, and the factors (3,) by which the object is larger than usual."""
+
+    def unpacked(numbers: Floats) -> tuple[list[DistantCamera], Floats]:
+        cameras = [DistantCamera(*own) for own in numbers[2:].reshape(-1, 5).tolist()]
+        return cameras, np.append(1, 1 + numbers[:2])
 
     def misfits(numbers: Floats) -> Floats:
-        camera = DistantCamera(*numbers)
-        offsets = np.append(
-            (camera.project(points) - pixels) / _POINT_ERROR, (camera.box(hull) - box) / _SIDE_ERROR
-        )
-        return np.append(offsets / guess.scale, (numbers[:2] - guess[:2]) / _ANGLE_ERRORS)
+        cameras, stretch = unpacked(numbers)
+        errors = [numbers[:2] / _STRETCH_ERROR]
+        for camera, (points, pixels, box, guess) in zip(cameras, pictures, strict=True):
+            errors += [
+                (camera.project(points * stretch) - pixels).ravel() / (_POINT_ERROR * guess.scale),
+                (camera.box(hull * stretch) - box) / (_SIDE_ERROR * guess.scale),
+                np.subtract(camera[:2], guess[:2]) / _ANGLE_ERRORS,
+            ]
+        return np.concatenate(errors)
 
-    return DistantCamera(*least_squares(misfits, guess, loss="soft_l1", x_scale="jac").x.tolist())
+    start = np.concatenate([(0, 0), *(picture.guess for picture in pictures)])
+    return unpacked(least_squares(misfits, start, loss="soft_l1", x_scale="jac").x)
 
 
 def fundamental_matrix(first: DistantCamera, second: DistantCamera) -> Floats:
