@@ -116,7 +116,7 @@ class Finder:
                 raster, self.describer.describe(hits.take(chosen), found_boxes[chosen])
             )
             kept = np.flatnonzero((found.scores > threshold) & _sized(found.boxes, wanted))
-            kept = kept[suppress(found.boxes[kept], found.scores[kept], self.model.suppression, limit)]
+            kept = kept[suppress(found.boxes[kept], found.scores[kept], self.refiner.suppression, limit)]
             return self._with_turned_parts(raster, found[kept], hits["star"][chosen[kept]])
         chosen = np.flatnonzero(_sized(found_boxes, wanted))
         chosen = chosen[suppress(found_boxes[chosen], hits["score"][chosen], self.model.suppression, limit)]

@@ -1,5 +1,7 @@
 """Which of a search's hits get a second look."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dpm3d.arrays import Floats, Ints
@@ -9,8 +11,14 @@ from dpm3d.model.refinement import Kind
 
 USUAL_COUNT = {"hog": 40, "deep": 24}
 LOOSE = Suppression(overlap=0.5, coverage=1.0)
+_AFTER_MOVING = 0.4
 _STRONG = 1 / 3
 """How far up the range of a picture's scores a hit must lie to be a candidate beyond the usual count."""
+
+
+def final_rule(rule: Suppression, moves_boxes: bool) -> Suppression:
+    """Boxes that have moved onto one object overlap well, so neighbours need less suppressing."""
+    return replace(rule, overlap=max(rule.overlap, _AFTER_MOVING)) if moves_boxes else rule
 
 
 def choose_candidates(boxes: Floats, scores: Floats, kind: Kind = "hog", rule: Suppression = LOOSE) -> Ints:

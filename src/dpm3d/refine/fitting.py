@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from dpm3d.images import image_size
 from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Model
 from dpm3d.model.refinement import NETWORK, Encoding, Heads, Kind, Refinement, check_available
+from dpm3d.refine.candidates import final_rule
 from dpm3d.refine.crops import Cropper, fit_encoding, grid_for
 from dpm3d.refine.descent import initial_heads, trained
 from dpm3d.refine.examples import TARGET, Lesson, Study, examples_of
@@ -78,6 +80,7 @@ def fit_refinement(
         trials = _trials(studies, folds, observers, workers, move=True)
         if not (moves_boxes := boxes_improve([*trials.values()])):
             trials = _trials(studies, folds, observers, workers, move=False)
+        model = replace(model, suppression=final_rule(model.suppression, moves_boxes))
         elevations = np.concatenate([truth.objects.elevations for truth in truths])
         trust = judge(
             [*trials.values()],

@@ -14,7 +14,7 @@ from dpm3d.inference.suppression import suppress
 from dpm3d.model.model import Model, Suppression
 from dpm3d.model.refinement import AZIMUTH, ELEVATION, FITS, SHIFTS, Encoding, Heads, Trust
 from dpm3d.refine import azimuths
-from dpm3d.refine.candidates import LOOSE, choose_candidates
+from dpm3d.refine.candidates import LOOSE, choose_candidates, final_rule
 from dpm3d.refine.crops import Cropper
 from dpm3d.refine.heads import mirrored, outputs_of, shifted
 
@@ -93,6 +93,7 @@ class Refiner:
         self._stored, self._symmetry = model.refinement, model.symmetry
         # Several hits on one object are worth a look only if they can move.
         self._rule = LOOSE if self._stored.trust.moves_boxes else model.suppression
+        self.suppression = final_rule(model.suppression, self._stored.trust.moves_boxes)
         self._observer = Observer(self._stored.encoding, self._stored.heads, self._stored.mirror)
 
     def candidates(self, raster: Raster, found_boxes: Floats, scores: Floats) -> Ints:
