@@ -136,11 +136,14 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
     cues = seen.azimuth_cues(symmetry)
     allowed = np.log(azimuths.agreement(objects.azimuths, objects.azimuth_tolerances, symmetry))
 
+    def surprises(weights: Floats) -> Floats:
+        densities = cues @ weights
+        nats: Floats = logsumexp(densities, axis=1) - logsumexp(densities + allowed, axis=1)
+        return nats
+
     def fitted(usual: Floats) -> Floats:
         def loss(weights: Floats) -> float:
-            densities = cues @ weights
-            surprise = logsumexp(densities, axis=1) - logsumexp(densities + allowed, axis=1)
-            return float(surprise.sum() + ((weights - usual) ** 2).sum() / 2)
+            return float(surprises(weights).sum() + ((weights - usual) ** 2).sum() / 2)
 
         axis = (_FIRM_AXIS, _FIRM_AXIS) if usual[2] == _FIRM_AXIS else (0, None)
         bounds = [(0.1, None) if usual[0] else (0, 0), (0, None), axis]
@@ -159,7 +162,9 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
         chance = errors(np.arange(0, 360.0, 5)[:, None]).mean(axis=0)
         return mixed if _is_gain(chance - errors(azimuths.estimate(cues @ mixed, symmetry)[0])) else None
     gains = errors(seen.found.azimuths) - errors(azimuths.estimate(cues @ mixed, symmetry)[0])
-    return mixed if _is_gain(gains) else fitted(np.array([0.0, 1, 2]))
+    # Reversals are too few to prove a gain, so there it is enough that the head knows when to doubt.
+    doubts_well = only_side and _is_gain(surprises(fitted(np.array([0.0, 1, _FIRM_AXIS]))) - surprises(mixed))
+    return mixed if doubts_well or _is_gain(gains) else fitted(np.array([0.0, 1, 2]))
 
 
 def _elevation_line(seen: Sightings, objects: Objects, usual: float) -> tuple[float, float]:
