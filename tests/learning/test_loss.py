@@ -84,7 +84,7 @@ def test_a_positive_takes_its_given_view_and_a_better_wrong_one_is_its_rival(toy
     vector = vector_of(model.weights)
     [(losses, features)] = hypotheses_of(examples, len(vector))
     truth, background = features @ vector
-    assert model.views[sighting.view].azimuth == 270
+    assert model.views[sighting.view].azimuth == pytest.approx(270, abs=8)
     assert (losses.tolist(), background, len(contests)) == ([0, 1], 0, structured)
     for losses, features in hypotheses_of(contests, len(vector)):
         same, *rivals = features @ vector

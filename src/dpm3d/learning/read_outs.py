@@ -1,4 +1,4 @@
-"""What a model learns from its positives besides weights: a better box, and names for latent views."""
+"""What a model learns besides weights: a better box, and the azimuths that its views report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +7,13 @@ import numpy as np
 
 from dpm3d import viewpoints
 from dpm3d.arrays import Floats
+from dpm3d.learning.course import Course
 from dpm3d.learning.positives import Sighting
 from dpm3d.model.model import Model
 
 _RIDGE = 0.05
 _PRIOR_SIGHTINGS = 4
-"""A view's mean correction is drawn towards none, as if by this many perfect boxes."""
+"""A view's corrections are drawn towards none, as if by this many objects that need none."""
 _VOTE_WIDTH = 22.5
 
 
@@ -49,6 +50,26 @@ def with_voted_azimuths(model: Model, sightings: Sequence[Sighting]) -> Model:
         ]
         winner = _mode(np.array(votes or [azimuth for _, azimuth in voters]), model.symmetry)
         views.append(replace(view, azimuth=winner))
+    return replace(model, views=tuple(views))
+
+
+def with_typical_azimuths(model: Model, course: Course) -> Model:
+    """Each view of a 2D model reports the median of the exact labels in its bin, not the bin's centre.
+
+    It comes last, because the rounds need the centres.
+    """
+    recipe = course.recipe
+    if recipe.method.start == "aspect" or recipe.method.is_3d:
+        return model
+    labels = np.concatenate([scene.targets.azimuths[scene.targets.exact_azimuths] for scene in course.scenes])
+    labels = np.append(labels, -labels) if recipe.mirror else labels
+    period, views = 360 / model.symmetry, []
+    for view in model.views:
+        centre = view.azimuth or 0.0
+        turns = viewpoints.difference(labels, centre, model.symmetry)
+        own = turns[np.abs(turns) < period / recipe.views / 2]
+        typical = centre + np.median(np.append(own, np.zeros(_PRIOR_SIGHTINGS)))
+        views.append(replace(view, azimuth=round(float(typical), 2) % period))
     return replace(model, views=tuple(views))
 
 

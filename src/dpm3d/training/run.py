@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dpm3d.learning.course import Course, State
+from dpm3d.learning.read_outs import with_typical_azimuths
 from dpm3d.learning.roots import first_model
 from dpm3d.model.model import Model
 from dpm3d.training.assessment import Assessment, with_cascade
@@ -32,7 +33,7 @@ def carry_out(plan: Plan, workspace: Workspace, memory: int, threads: int, clust
     with open_workers(threads_within(memory, threads, largest), cluster) as workers:
         _announce(course, steps, state.steps, workers.count, plan.budget.expected_bytes)
         state = run_steps(steps, state, workspace, workers)
-        model = with_cascade(state.model, course, workers)
+        model = with_cascade(with_typical_azimuths(state.model, course), course, workers)
     report_suspects(state.suspects, plan.sources.dataset, model.label)
     return replace(model, card=card_of(model, course, plan.sources.dataset, plan.intake))
 
