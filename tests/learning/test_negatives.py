@@ -1,12 +1,19 @@
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from dpm3d import Dataset, Objects, boxes
+from dpm3d.features.hog import Hog
+from dpm3d.learning.course import Course
+from dpm3d.learning.methods import METHODS
 from dpm3d.learning.miner import Miner
 from dpm3d.learning.negatives import PHASES, Visit, mine_negatives
+from dpm3d.learning.recipe import Recipe
+from dpm3d.learning.rounds import Round, batches_of
+from dpm3d.learning.scenes import Scene
 from dpm3d.training.intake import scene_of
 from dpm3d.training.suspects import report_suspects
 from support.toys import LABEL
@@ -45,3 +52,12 @@ def test_a_confident_unlabelled_hit_is_named_and_not_learned(toys, caplog, flipp
     assert best < 0.31 and boxes.overlaps(surest[None], picture.objects.boxes) > 0.6
     report_suspects(suspects, Dataset((picture,)), LABEL)
     assert f"in 1 of the pictures: 01.png at {surest[0]:.0f}, {surest[1]:.0f}," in caplog.text
+
+
+@pytest.mark.parametrize(("thorough", "batches"), [(False, 1), (True, 4)])
+def test_a_small_set_is_searched_again_after_new_objects_have_been_learned(thorough, batches):
+    scenes = tuple(Scene(Path(), (2000, 2000), Objects(), Objects(), number) for number in range(8))
+    course = Course(Recipe("toy", METHODS["hinge"], 2, 0), Hog(), scenes)
+    made = list(batches_of(Round("last", 4, 80, thorough=thorough), course, enlargement=1, visits=0))
+    assert len(made) == batches
+    assert sorted(scene.number for batch in made for scene, _ in batch) == list(range(8))

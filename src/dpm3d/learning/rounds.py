@@ -92,9 +92,11 @@ def batches_of(
     pixels = sum(scene.pixels for scene in photos) * enlargement**2
     laps = min(math.ceil(_LEAST_PIXELS / pixels), PHASES)
     numbers = iter(range(visits, visits + laps * len(photos)))
+    # New objects may wake an idle view, which has no negatives until a batch is mined after a solve.
+    size = min(plan.megapixels * 1e6, laps * pixels / plan.batches if plan.thorough else math.inf)
     for _ in range(plan.batches):
         batch: list[tuple[Scene, int]] = []
-        room = plan.megapixels * 1e6
+        room = size
         while room > 0 and len(batch) < len(photos) and (number := next(numbers, None)) is not None:
             lap, place = divmod(number, len(photos))
             scene = photos[order[place]].turned(lap // 2)
