@@ -25,7 +25,7 @@ def test_a_part_is_one_place_on_the_object_and_the_matrix_fits_the_true_cameras(
     shape, found = detector.model.shape, dpm3d.match(detector, *(path_of(toys, side) for side in sides))
     anchors = shape.centres / shape.extents.max()
     due = np.array([true_pixels(toys, side, anchors) for side in sides])
-    assert np.linalg.norm(found.points - due, axis=2).mean() < 10
+    assert np.linalg.norm(found.points - due, axis=2).mean() < 8
     for own, points, visible in zip(found.detections, found.points, found.visible, strict=True):
         np.testing.assert_allclose(points[visible], boxes.centres(own.parts[0, visible]))
     corners = np.random.default_rng(0).uniform(-0.3, 0.3, (30, 3))
@@ -39,7 +39,7 @@ def test_parts_placed_in_known_views_share_their_3d_places(toys, method):
     np.testing.assert_equal((placed.boxes, placed.azimuths), (known, SIDES))
     assert (placed.parts_3d == placed.parts_3d[0]).all() and placed.parts_visible.any(axis=1).all()
     due = np.array([true_pixels(toys, side, placed.parts_3d[0]) for side in SIDES])
-    assert np.linalg.norm(boxes.centres(placed.parts) - due, axis=2)[placed.parts_visible].mean() < 10
+    assert np.linalg.norm(boxes.centres(placed.parts) - due, axis=2)[placed.parts_visible].mean() < 8
 
 
 def test_a_picture_without_the_object_is_named(toys, method):
