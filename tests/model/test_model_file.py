@@ -69,6 +69,24 @@ def test_another_format_version_is_named(path, monkeypatch):
         load_model(path)
 
 
+@pytest.mark.parametrize(
+    ("key", "other", "fault"),
+    [("refinement", "refiner", "unknown field `refiner`"), ("floor", None, "missing required field `floor`")],
+)
+def test_an_unknown_or_missing_key_is_named(path, key, other, fault):
+    save_model(random_2d_model(), path)
+    with safetensors.safe_open(path, "numpy") as stored:
+        body = json.loads(stored.metadata()["dpm3d"])["body"]
+    value = body.pop(key)
+    tensors = safetensors.numpy.load_file(path)
+    body = {**body, other: value} if other else body
+    checksum = file._checksum(json.dumps(body).encode(), tensors)
+    header = json.dumps({"version": 1, "checksum": checksum, "body": body})
+    safetensors.numpy.save_file(tensors, path, {"dpm3d": header})
+    with pytest.raises(InputError, match=fault):
+        load_model(path)
+
+
 @pytest.mark.parametrize("metadata", [None, {"format": "pt"}, {"dpm3d": "[]"}, {"dpm3d": '{"version": 1}'}])
 def test_other_safetensors_files_are_refused(path, metadata):
     safetensors.numpy.save_file({"weight": np.zeros(3)}, path, metadata)
@@ -120,7 +138,7 @@ def damaged(value, rng):
 @settings(max_examples=200)
 @given(st.sampled_from(KINDS).map(complete_model), seeds, st.booleans())
 def test_a_model_damaged_before_saving_is_refused_or_works(path, model, seed, fast):
-    save_record(damaged(model, np.random.default_rng(seed)), path)
+    save_record(file._to_schema(damaged(model, np.random.default_rng(seed))), path)
     try:
         detector = dpm3d.load(path)
     except InputError as error:

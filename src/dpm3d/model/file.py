@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import msgspec
@@ -17,8 +17,10 @@ from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import CELLS, Hog
 from dpm3d.files import PathLike, check_size, replacing
 from dpm3d.limits import MAX_MODEL_BYTES
+from dpm3d.model import schema_v1
 from dpm3d.model.checks import check_model
-from dpm3d.model.model import Model
+from dpm3d.model.model import Cascade, Model, Part, Shape, Suppression, View, Weights
+from dpm3d.model.refinement import Encoding, Heads, Refinement, Trust
 
 FORMAT_VERSION = 1
 _KEY = "dpm3d"
@@ -33,6 +35,22 @@ _FOREIGN_FILE = (
 )
 
 
+_CLASS_OF: dict[type, type] = {
+    schema_v1.Part: Part,
+    schema_v1.View: View,
+    schema_v1.Weights: Weights,
+    schema_v1.Shape: Shape,
+    schema_v1.Cascade: Cascade,
+    schema_v1.Suppression: Suppression,
+    schema_v1.Encoding: Encoding,
+    schema_v1.Heads: Heads,
+    schema_v1.Trust: Trust,
+    schema_v1.Refinement: Refinement,
+    schema_v1.Model: Model,
+}
+_RECORD_OF = {in_memory: stored for stored, in_memory in _CLASS_OF.items()}
+
+
 class _Header(msgspec.Struct):
     version: int
     checksum: str = ""
@@ -41,14 +59,15 @@ class _Header(msgspec.Struct):
 
 def save_model(model: Model, path: PathLike) -> None:
     check_model(model)
-    save_record(replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain)), path)
+    save_record(_to_schema(replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain))), path)
 
 
 def load_model(path: PathLike, features: Features | None = None) -> Model:
     """`features` is the object that a model with the user's own features was trained on."""
     check_size(path, MAX_MODEL_BYTES, "a model")
     try:
-        model: Model = load_record(path, Model, CustomFeatures(features) if features else None)
+        stored = load_record(path, schema_v1.Model, CustomFeatures(features) if features else None)
+        model: Model = _from_schema(stored)
         check_model(model)
     except InputError as error:
         raise InputError(f"{path}: cannot use this model: {error}") from error
@@ -82,7 +101,7 @@ def load_record(path: PathLike, kind: type, features: Extractor | None = None) -
         with safetensors.safe_open(path, "numpy") as file:
             header = msgspec.json.decode((file.metadata() or {})[_KEY], type=_Header)
             if header.version != FORMAT_VERSION:
-                raise InputError(f"its format version is {header.version}; this dpm3d reads {FORMAT_VERSION}")
+                raise InputError(f"its format version is {header.version}; upgrade dpm3d to open it")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.checksum != _checksum(bytes(header.body), tensors):
             raise InputError("it is damaged: its checksum does not match")
@@ -91,6 +110,20 @@ def load_record(path: PathLike, kind: type, features: Extractor | None = None) -
         raise InputError(str(error.__cause__ or f"it is damaged: {error}")) from error
     except _FOREIGN_FILE as error:
         raise InputError(f"it is damaged, or is not a dpm3d file ({error})") from error
+
+
+def _to_schema(value: Any) -> Any:
+    """Fails on a field that the schema lacks, so that none can be dropped in silence."""
+    if record := _RECORD_OF.get(type(value)):
+        return record(**{spec.name: _to_schema(getattr(value, spec.name)) for spec in fields(value)})
+    return tuple(map(_to_schema, value)) if isinstance(value, tuple) else value
+
+
+def _from_schema(value: Any) -> Any:
+    if isinstance(value, schema_v1.Record):
+        stored = msgspec.structs.asdict(value)
+        return _CLASS_OF[type(value)](**{name: _from_schema(each) for name, each in stored.items()})
+    return tuple(map(_from_schema, value)) if isinstance(value, tuple) else value
 
 
 def _plain(value: object) -> object:
