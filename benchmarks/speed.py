@@ -19,7 +19,7 @@ from timing import in_turns, ms, peak_megabytes, picture_seconds, print_table, s
 
 import dpm3d
 from dpm3d.datasets import default_split
-from dpm3d.simd import LANES
+from dpm3d.runtime.simd import LANES
 
 SIZES = {TILE: 16, (1242, 375): 6, (1920, 1080): 2}
 """Each with the number of pictures timed."""

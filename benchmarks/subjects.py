@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from dpm3d import Dataset
-from dpm3d.arrays import Pixels
-from dpm3d.images import read_image
+from dpm3d.io.images import read_image
 from dpm3d.model.model import Model, Weights
+from dpm3d.structures.arrays import Pixels
 
 TILE = 500, 375
 

@@ -15,17 +15,17 @@ from unittest import mock
 from subjects import TILE
 
 from dpm3d import Detector
-from dpm3d.arrays import Pixels
+from dpm3d.structures.arrays import Pixels
 
 _STAGES = {
-    "dpm3d.features.raster._resample": "resizing",
+    "dpm3d.features.planar_image._resample": "resizing",
     "dpm3d.features.gradients._measure": "HOG",
     "dpm3d.features.hog._histograms": "HOG",
-    "dpm3d.inference.correlation._correlate": "correlation",
-    "dpm3d.inference.springs.score_roots": "springs",
-    "dpm3d.inference.springs.add_parts": "springs",
-    "dpm3d.inference.springs.place_parts": "springs",
-    "dpm3d.inference.direct.add_parts_at": "single hits",
+    "dpm3d.inference.kernels.correlation._correlate": "correlation",
+    "dpm3d.inference.kernels.distance_transform.score_roots": "springs",
+    "dpm3d.inference.kernels.distance_transform.add_parts": "springs",
+    "dpm3d.inference.kernels.distance_transform.place_parts": "springs",
+    "dpm3d.inference.kernels.sparse_scoring.add_parts_at": "single hits",
 }
 
 

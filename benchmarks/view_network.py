@@ -23,10 +23,11 @@ from torchvision.ops import (
     nms,
 )
 
-from dpm3d import Dataset, Objects, boxes, viewpoints
-from dpm3d.arrays import Pixels
-from dpm3d.images import read_image
+from dpm3d import Dataset, Objects
+from dpm3d.io.images import read_image
 from dpm3d.metrics.kitti_levels import NEIGHBOURS
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.arrays import Pixels
 
 WEIGHTS = "timm/resnet18.a1_in1k"
 _CHANNELS, _HIDDEN = 96, 512

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import dpm3d
-from dpm3d.arrays import Array
 from dpm3d.datasets.dataset import path_of
 from dpm3d.features.pyramid import Level, Window
-from dpm3d.images import read_image
 from dpm3d.inference.scorer import Scorer
-from dpm3d.simd.memory import Scratch
+from dpm3d.io.images import read_image
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures.arrays import Array
 from reproduce.experiment import Experiment
 from reproduce.lab import score
 from reproduce.printing import Row, cells, figures_of

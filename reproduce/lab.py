@@ -12,9 +12,9 @@ import numpy as np
 import dpm3d
 from dpm3d import Dataset, InputError
 from dpm3d.batch.whole_dataset import detect_dataset
-from dpm3d.fingerprints import fingerprint
+from dpm3d.datasets.fingerprints import fingerprint
 from dpm3d.metrics.results import LabelResult
-from dpm3d.model.blends import is_continuous
+from dpm3d.model.interpolation import is_continuous
 from reproduce.runs import Run
 from reproduce.tables import Table
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from dpm3d import Dataset, InputError, Objects, viewpoints
+from dpm3d import Dataset, InputError, Objects
+from dpm3d.structures import viewpoints
 from reproduce.experiment import Experiment
 from reproduce.lab import score
 from reproduce.printing import Row, cells, figures_of

@@ -9,14 +9,15 @@ import cv2
 import numpy as np
 
 import dpm3d
-from dpm3d import InputError, boxes
-from dpm3d.arrays import Array, Floats, Pixels
+from dpm3d import InputError
 from dpm3d.geometry.camera import Camera
+from dpm3d.geometry.domain_randomization import Photographer
 from dpm3d.geometry.mesh import Mesh
-from dpm3d.geometry.photographer import Photographer
 from dpm3d.geometry.renderer import render_depth
-from dpm3d.geometry.two_views import epipolar_distances
-from dpm3d.images import read_image
+from dpm3d.io.images import read_image
+from dpm3d.pose.two_views import epipolar_distances
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Array, Floats, Pixels
 from reproduce.experiment import Experiment
 from reproduce.printing import Row, cells
 from reproduce.sources import MESH_ELEVATION, Meshes

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from dpm3d.io.text_tables import text_table
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
-from dpm3d.tables import text_table
 from reproduce.experiment import Experiment
 from reproduce.tables import Published
 

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any, Literal, Self, TypeAlias, get_args
 
 from dpm3d import InputError
-from dpm3d.learning.methods import METHODS
 from dpm3d.model.model import Appearance
+from dpm3d.training.methods import METHODS
 
 Training: TypeAlias = Literal["real", "mixed"]
 _NAMES = {"method": tuple(METHODS), "appearance": get_args(Appearance), "training": get_args(Training)}

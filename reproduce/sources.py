@@ -13,7 +13,7 @@ from dpm3d.datasets import default_split
 from dpm3d.datasets.splits import Purpose
 from dpm3d.geometry.mesh import Mesh, find_mesh_files, load_meshes
 from dpm3d.geometry.synthetic import bundled_backgrounds, render_dataset
-from dpm3d.images import find_images
+from dpm3d.io.images import find_images
 from reproduce.lab import Lab, Material, digest
 
 MESH_ELEVATION = (10.0, 30.0)

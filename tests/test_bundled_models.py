@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dpm3d
-from dpm3d import boxes, viewpoints
+from dpm3d.structures import boxes, viewpoints
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

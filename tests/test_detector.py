@@ -13,13 +13,14 @@ from hypothesis.extra import numpy as arrays
 from PIL import Image
 
 import dpm3d
-from dpm3d import Detector, InputError, boxes, limits
+from dpm3d import Detector, InputError, limits
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.hog import Hog
-from dpm3d.features.raster import Raster
+from dpm3d.features.planar_image import Raster
 from dpm3d.model.model import Model, View, Weights
-from dpm3d.simd.memory import Scratch
-from dpm3d.viewpoints import camera_axes
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures import boxes
+from dpm3d.structures.viewpoints import camera_axes
 from support import oracles
 from support.models import KINDS, random_2d_model, random_model, with_generous_cascade
 from support.samples import Colours, texture

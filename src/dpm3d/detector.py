@@ -9,18 +9,19 @@ from typing import Any, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm3d.detections import Detections
 from dpm3d.errors import InputError
-from dpm3d.features.raster import Raster
-from dpm3d.files import PathLike
-from dpm3d.finder import Finder, Wanted
-from dpm3d.images import ImageLike, read_image
+from dpm3d.features.custom import Features
+from dpm3d.features.planar_image import Raster
+from dpm3d.inference.class_detector import Finder, Wanted
 from dpm3d.inference.scan import scan
-from dpm3d.model.checks import check_model
-from dpm3d.model.file import save_model
+from dpm3d.io.files import PathLike
+from dpm3d.io.images import ImageLike, read_image
+from dpm3d.model.format.model_file import load_model, save_model
 from dpm3d.model.model import Model
-from dpm3d.objects import Objects
-from dpm3d.workers import open_workers, thread_count
+from dpm3d.model.validation import check_model
+from dpm3d.runtime.workers import open_workers, thread_count
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
 
 _Mode: TypeAlias = tuple[bool, float | None, bool]
 
@@ -136,3 +137,37 @@ class Detector:
 
 def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) -> Detections:
     return replace(detector.detect(image, threads=1, **options), image=None)
+
+
+_BUNDLED = Path(__file__).parent / "assets" / "models"
+
+
+def load(model: PathLike, *others: PathLike, features: Features | None = None) -> Detector:
+    """Open a model file, a bundled model such as "car", or a voc-release5 `.mat`.
+
+    Several models, given apart or joined by commas, share one pyramid. `features` is needed only for a
+    model that was trained on the user's own.
+    """
+    return Detector(*(_read(path, features) for name in (model, *others) for path in model_paths(name)))
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))
+
+
+def model_paths(names: PathLike) -> list[Path]:
+    if Path(names).is_file():
+        return [Path(names)]
+    if "," in str(names):
+        return [path for name in str(names).split(",") for path in model_paths(name.strip())]
+    if str(names).lower() in bundled_names():
+        return [_BUNDLED / f"{str(names).lower()}.safetensors"]
+    raise InputError(f"{names}: no such model file; the bundled models are {', '.join(bundled_names())}")
+
+
+def _read(path: Path, features: Features | None) -> Model:
+    if path.suffix.lower() == ".mat":
+        from dpm3d.model.format.release5 import load_release5
+
+        return load_release5(path)
+    return load_model(path, features)

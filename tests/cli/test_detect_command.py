@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from dpm3d import Detector, load_dataset
-from dpm3d.images import read_image
-from dpm3d.video import read_video, writing_video
+from dpm3d.io.images import read_image
+from dpm3d.io.video import read_video, writing_video
 from support.photos import write_model, write_photos
 
 pytestmark = pytest.mark.usefixtures("thing", "photos")

@@ -7,7 +7,7 @@ import pytest
 
 from dpm3d import Dataset, Objects, Picture, evaluate, load_dataset, save_dataset
 from dpm3d.batch import detect_dataset
-from dpm3d.fingerprints import fingerprint
+from dpm3d.datasets.fingerprints import fingerprint
 from support.photos import write_model
 
 

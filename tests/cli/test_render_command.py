@@ -7,7 +7,7 @@ from dpm3d.cli.mesh_options import DEFAULT_ELEVATION, parse_elevation
 from dpm3d.datasets import load_dataset
 from dpm3d.errors import InputError
 from dpm3d.geometry import synthetic
-from dpm3d.images import image_size
+from dpm3d.io.images import image_size
 
 
 @pytest.fixture

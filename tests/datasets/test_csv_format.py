@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.datasets import Dataset, Picture, default_split, load_dataset, save_dataset
-from dpm3d.datasets.csv_format import CsvWriter
+from dpm3d.datasets.formats.csv_format import CsvWriter
 from dpm3d.errors import InputError
-from dpm3d.objects import Objects
+from dpm3d.structures.objects import Objects
 
 HEADER = "image,label,x1,y1,x2,y2,azimuth\n"
 CLEAN = HEADER + "in/a.jpg,car,10.5,20,1250.25,60.125,330\nin/é b.jpg,,,,,,\n"

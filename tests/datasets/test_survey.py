@@ -6,9 +6,9 @@ from sample_datasets import write_files
 from dpm3d.datasets import Dataset, Picture
 from dpm3d.datasets.survey import Survey
 from dpm3d.datasets.usable import skip_reasons
-from dpm3d.objects import Objects
-from dpm3d.report.contact_sheet import contact_sheet
-from dpm3d.workers import Workers
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures.objects import Objects
+from dpm3d.visualization.contact_sheet import contact_sheet
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from sample_datasets import write_files, write_sample
 
 from dpm3d.datasets import Dataset, Picture, load_dataset, save_dataset
 from dpm3d.errors import InputError
-from dpm3d.objects import Objects
+from dpm3d.structures.objects import Objects
 
 EVERYTHING = Objects(
     boxes=[[0.1, 2, 30.7, 40], [5, 6, 70, 80]],

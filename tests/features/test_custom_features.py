@@ -4,8 +4,8 @@ import pytest
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.patches import mirrored
-from dpm3d.features.raster import Raster
-from dpm3d.simd.memory import Scratch
+from dpm3d.features.planar_image import Raster
+from dpm3d.runtime.scratch import Scratch
 from support.samples import Colours, noise
 
 PIXELS = noise(0, 40, 24)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CELLS, Hog
 from dpm3d.features.patches import mirrored
-from dpm3d.features.raster import Raster
-from dpm3d.images import read_image
+from dpm3d.features.planar_image import Raster
+from dpm3d.io.images import read_image
 from support import oracles
 from support.fences import FencedScratch
 from support.samples import noise, seeds

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
 from dpm3d.features.patches import patch
+from dpm3d.features.planar_image import Raster
 from dpm3d.features.pyramid import Pyramid, Window
-from dpm3d.features.raster import Raster
-from dpm3d.simd.memory import Scratch
+from dpm3d.runtime.scratch import Scratch
 from support import oracles
 from support.fences import FencedScratch
 from support.samples import levels, texture, windows

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpm3d.errors import InputError
-from dpm3d.features.raster import Raster
+from dpm3d.features.planar_image import Raster
 from support import oracles
 from support.samples import noise, seeds
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.materials import Material
 from dpm3d.geometry.mesh import Mesh
-from dpm3d.geometry.raster import rasterise
+from dpm3d.geometry.rasterizer import rasterise
 from dpm3d.geometry.renderer import lay_over, render_depth, render_edges, render_shaded, to_light, to_picture
 
 FRONT = Camera(0, 0, 3, 40, (32, 32), (64, 64))

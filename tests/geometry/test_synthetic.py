@@ -5,12 +5,12 @@ import pytest
 import trimesh
 from PIL import Image
 
-from dpm3d import boxes, viewpoints
 from dpm3d.errors import InputError
 from dpm3d.geometry.synthetic import bundled_backgrounds, render_dataset
-from dpm3d.images import read_image
-from dpm3d.objects import Objects
-from dpm3d.workers import open_workers
+from dpm3d.io.images import read_image
+from dpm3d.runtime.workers import open_workers
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.objects import Objects
 
 
 @pytest.fixture(scope="module")

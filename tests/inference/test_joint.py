@@ -3,12 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dpm3d.inference import joint
+from dpm3d.inference import joint_placement
 from dpm3d.inference.hits import no_hits
-from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import blends_of, is_continuous
-from dpm3d.model.stars import REACH, SIDE
-from dpm3d.viewpoints import camera_axes
+from dpm3d.model.compiled import REACH, SIDE
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import blends_of, is_continuous
+from dpm3d.structures.viewpoints import camera_axes
 from support import oracles
 from support.models import random_3d_model
 from support.samples import random_level
@@ -33,7 +33,7 @@ class Views:
         self.hits["x"], self.hits["y"] = rng.integers(3, 10, (2, count))
 
     def place(self):
-        return joint.place_jointly(self.model, self.blends, self.levels, list(self.hits))
+        return joint_placement.place_jointly(self.model, self.blends, self.levels, list(self.hits))
 
     def shifts(self, hit, identity, moves):
         """How far a part's cell in the picture moves when the part moves on the object."""
@@ -64,7 +64,7 @@ class Views:
 @pytest.mark.parametrize("seed", range(3))
 def test_joint_placement_is_the_best_of_all_configurations_on_a_small_grid(kind, seed, monkeypatch):
     moves = np.array(list(product((-1, 0, 1), repeat=3)))
-    monkeypatch.setattr(joint, "MOVES", moves)
+    monkeypatch.setattr(joint_placement, "MOVES", moves)
     views = Views(kind, seed, twins=1, count=5)
     first, second = views.merits(0, moves), views.merits(1, moves)
     totals = {
@@ -79,7 +79,7 @@ def test_joint_placement_is_the_best_of_all_configurations_on_a_small_grid(kind,
 def test_each_part_makes_its_best_move_and_every_view_shows_that_one(kind, count):
     views = Views(kind, count, twins=3, count=count)
     for identity, move in enumerate(views.place()):
-        merits = views.merits(identity, np.vstack([move, joint.MOVES]))
+        merits = views.merits(identity, np.vstack([move, joint_placement.MOVES]))
         assert not move.any() if merits is None else merits[0] == pytest.approx(merits.max(), abs=1e-4)
         for hit in views.hits:
             if identity in views.stars.parts_of(hit["star"])["identity"]:

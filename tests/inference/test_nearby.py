@@ -3,15 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dpm3d import boxes
 from dpm3d.features.hog import Hog
+from dpm3d.features.planar_image import Raster
 from dpm3d.features.pyramid import Pyramid, Window
-from dpm3d.features.raster import Raster
-from dpm3d.inference.nearby import fitting_steps, level_under, positions_around
+from dpm3d.inference.local_search import fitting_steps, level_under, positions_around
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import own_blends
-from dpm3d.simd.memory import Scratch
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import own_blends
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures import boxes
 from support.models import flat_models, random_2d_model, solid_models
 from support.samples import texture
 

@@ -10,10 +10,10 @@ from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.pyramid import Window
 from dpm3d.inference.hits import no_hits
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import blends_of, is_continuous
-from dpm3d.model.checks import check_model
-from dpm3d.model.stars import REACH
+from dpm3d.model.compiled import REACH
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import blends_of, is_continuous
+from dpm3d.model.validation import check_model
 from support import oracles
 from support.fences import FencedScratch
 from support.models import flat_models, random_2d_model, solid_models

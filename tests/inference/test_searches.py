@@ -7,9 +7,9 @@ from dpm3d import Detector, InputError
 from dpm3d.features.pyramid import Window
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch
-from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import own_blends
-from dpm3d.simd.memory import Scratch
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import own_blends
+from dpm3d.runtime.scratch import Scratch
 from support import oracles
 from support.models import random_2d_model, random_3d_model, with_generous_cascade
 from support.samples import random_level, texture

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpm3d.inference.suppression import suppress
+from dpm3d.inference.nms import suppress
 from dpm3d.model.model import Suppression
 from support import oracles
 from support.samples import seeds

@@ -1,7 +1,7 @@
 """Small truths and results, in which an object is known by its place in a row of boxes."""
 
 from dpm3d.datasets import Dataset, Picture
-from dpm3d.objects import Objects
+from dpm3d.structures.objects import Objects
 
 
 def scene(places, label="car", **columns):

@@ -6,7 +6,7 @@ from scenes import found, scene
 
 from dpm3d.datasets import Dataset, Picture
 from dpm3d.metrics import evaluate
-from dpm3d.objects import Objects
+from dpm3d.structures.objects import Objects
 
 
 def test_the_reference_evaluators_curves(shared_data, tmp_path):

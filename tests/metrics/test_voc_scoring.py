@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import found, scene
 
-from dpm3d import boxes
 from dpm3d.datasets import Dataset, Picture
-from dpm3d.detections import Detections
 from dpm3d.errors import InputError
 from dpm3d.metrics import evaluate
-from dpm3d.objects import Objects
+from dpm3d.structures import boxes
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
 
 
 def car(truth, results, **settings):

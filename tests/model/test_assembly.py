@@ -11,10 +11,10 @@ from dpm3d.errors import InputError
 from dpm3d.features.patches import mirrored
 from dpm3d.features.pyramid import Grid, Window
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.assembly import assemble
-from dpm3d.model.blends import blends_of, own_blends
-from dpm3d.simd.memory import Scratch
-from dpm3d.viewpoints import camera_axes
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import blends_of, own_blends
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures.viewpoints import camera_axes
 from support import oracles
 from support.models import flat_models, random_2d_model, random_3d_model, random_model, solid_models
 from support.samples import levels, random_level, seeds

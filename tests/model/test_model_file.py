@@ -13,8 +13,8 @@ from dpm3d import limits
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.hog import Hog
-from dpm3d.model import file
-from dpm3d.model.file import load_model, save_model, save_record
+from dpm3d.model.format import model_file
+from dpm3d.model.format.model_file import load_model, save_model, save_record
 from support.models import KINDS, random_2d_model, random_model, with_generous_cascade
 from support.samples import Colours, seeds, texture
 
@@ -63,7 +63,7 @@ def test_a_faulty_model_does_not_replace_a_good_file(path):
 
 def test_another_format_version_is_named(path, monkeypatch):
     with monkeypatch.context() as later_release:
-        later_release.setattr(file, "FORMAT_VERSION", 99)
+        later_release.setattr(model_file, "FORMAT_VERSION", 99)
         save_model(random_2d_model(), path)
     with pytest.raises(InputError, match="format version is 99"):
         load_model(path)
@@ -80,7 +80,7 @@ def test_an_unknown_or_missing_key_is_named(path, key, other, fault):
     value = body.pop(key)
     tensors = safetensors.numpy.load_file(path)
     body = {**body, other: value} if other else body
-    checksum = file._checksum(json.dumps(body).encode(), tensors)
+    checksum = model_file._checksum(json.dumps(body).encode(), tensors)
     header = json.dumps({"version": 1, "checksum": checksum, "body": body})
     safetensors.numpy.save_file(tensors, path, {"dpm3d": header})
     with pytest.raises(InputError, match=fault):
@@ -138,7 +138,7 @@ def damaged(value, rng):
 @settings(max_examples=200)
 @given(st.sampled_from(KINDS).map(complete_model), seeds, st.booleans())
 def test_a_model_damaged_before_saving_is_refused_or_works(path, model, seed, fast):
-    save_record(file._to_schema(damaged(model, np.random.default_rng(seed))), path)
+    save_record(model_file._to_schema(damaged(model, np.random.default_rng(seed))), path)
     try:
         detector = dpm3d.load(path)
     except InputError as error:

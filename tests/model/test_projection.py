@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
 from dpm3d.model.projection import project_spring
-from dpm3d.viewpoints import camera_axes
+from dpm3d.structures.viewpoints import camera_axes
 
 
 def vectors(count, low, high):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dpm3d
 from dpm3d.errors import InputError
-from dpm3d.model.release5 import load_release5
+from dpm3d.model.format.release5 import load_release5
 from support.mat_files import release5_struct, save_mat
 from support.models import random_2d_model
 from support.samples import seeds, texture

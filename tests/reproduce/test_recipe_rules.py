@@ -15,7 +15,7 @@ from dpm3d import Dataset, Objects, Picture
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.synthetic import bundled_backgrounds
-from dpm3d.geometry.two_views import DistantCamera, fundamental_matrix
+from dpm3d.pose.two_views import DistantCamera, fundamental_matrix
 from support.toys import write_mesh
 
 

@@ -6,7 +6,7 @@ import mmap
 
 import numpy as np
 
-from dpm3d.simd.memory import Scratch, round_up
+from dpm3d.runtime.scratch import Scratch, round_up
 
 _mprotect = ctypes.CDLL(None).mprotect
 

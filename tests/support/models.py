@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
+from dpm3d.model.compiled import SIDE
 from dpm3d.model.model import Cascade, Model, Part, Shape, View, Weights
-from dpm3d.model.stars import SIDE
 from support.samples import seeds
 
 HOG = Hog()

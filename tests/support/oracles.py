@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dpm3d import boxes
-from dpm3d.model.stars import REACH
+from dpm3d.model.compiled import REACH
+from dpm3d.structures import boxes
 
 DV, DU = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1]
 

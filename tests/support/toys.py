@@ -14,13 +14,14 @@ import pytest
 import trimesh
 from PIL import Image
 
-from dpm3d import Dataset, Objects, Picture, boxes, save_dataset, train, viewpoints
+from dpm3d import Dataset, Objects, Picture, save_dataset, train
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
-from dpm3d.images import find_images
-from dpm3d.learning.methods import METHODS
-from dpm3d.learning.schedule import first_rounds, last_rounds
+from dpm3d.io.images import find_images
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.training.methods import METHODS
+from dpm3d.training.schedule import first_rounds, last_rounds
 from support.samples import texture
 
 LABEL = "lorry"
@@ -134,7 +135,7 @@ def short_course(backgrounds):
         patch("dpm3d.training.steps.first_rounds", lambda recipe: _shortened(first_rounds(recipe))),
         patch("dpm3d.training.steps.last_rounds", lambda: _shortened(last_rounds())),
         patch("dpm3d.training.plan.render_count", lambda _: _RENDERINGS),
-        patch("dpm3d.training.renders._OBJECT_SIZE", (56, 72)),
+        patch("dpm3d.training.data.renderings._OBJECT_SIZE", (56, 72)),
         patch("dpm3d.geometry.synthetic.find_images", lambda _: find_images(backgrounds)),
     ):
         yield

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpm3d.learning.blocks import BIAS_GAIN, SPRING_GAINS, Blocks
+from dpm3d.training.svm.blocks import BIAS_GAIN, SPRING_GAINS, Blocks
 
 
 def dense(sparse, size):

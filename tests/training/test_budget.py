@@ -3,9 +3,9 @@ import re
 import pytest
 
 from dpm3d import InputError
-from dpm3d.learning.methods import METHODS
-from dpm3d.learning.recipe import Recipe
-from dpm3d.training.budget import memory_limit, share_memory, threads_within
+from dpm3d.training.config import Recipe
+from dpm3d.training.memory import memory_limit, share_memory, threads_within
+from dpm3d.training.methods import METHODS
 
 RECIPE = Recipe("person", METHODS["voc-vp"], views=8, parts=8)
 
@@ -19,7 +19,7 @@ def test_the_default_is_half_of_a_small_container(tmp_path, monkeypatch):
     (tmp_path / "limited").write_text("600000000\n")
     (tmp_path / "unlimited").write_text("max\n")
     paths = [tmp_path / name for name in ("limited", "unlimited", "absent")]
-    monkeypatch.setattr("dpm3d.training.budget._CONTAINER_LIMITS", paths)
+    monkeypatch.setattr("dpm3d.training.memory._CONTAINER_LIMITS", paths)
     assert memory_limit(None) == 300_000_000
 
 

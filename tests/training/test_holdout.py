@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dpm3d import Objects
-from dpm3d.learning.scenes import Scene
-from dpm3d.training.holdout import choose_held_out
-from dpm3d.workers import Workers
+from dpm3d.runtime.workers import Workers
+from dpm3d.training.data.holdout import choose_held_out
+from dpm3d.training.data.training_image import Scene
 from support.samples import seeds
 
 

@@ -4,8 +4,9 @@ import pytest
 import trimesh
 
 import dpm3d
-from dpm3d import Dataset, InputError, fingerprints
-from dpm3d.learning.methods import METHODS
+from dpm3d import Dataset, InputError
+from dpm3d.datasets import fingerprints
+from dpm3d.training.methods import METHODS
 from support.samples import Colours
 from support.toys import SIDES, weights_of, write_photos
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dpm3d import Dataset, InputError, Objects, Picture, boxes
-from dpm3d.learning.methods import METHODS
+from dpm3d import Dataset, InputError, Objects, Picture
+from dpm3d.structures import boxes
+from dpm3d.training.methods import METHODS
 from support.samples import texture
 from support.toys import LABEL, SIDES, write_photos
 
@@ -80,7 +81,7 @@ def test_boxes_that_fill_their_pictures(toys, tmp_path):
 
 
 def test_no_picture_without_objects(toys, monkeypatch):
-    monkeypatch.setattr("dpm3d.training.sources.bundled_backgrounds", list)
+    monkeypatch.setattr("dpm3d.training.data.sources.bundled_backgrounds", list)
     detector = toys.train(toys.photos)
     assert detector.card["training_data"]["pictures"] == 16 and toys.sides_found(detector) == set(SIDES)
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 import dpm3d
 from dpm3d import Dataset
-from dpm3d.training.workspace import Workspace
+from dpm3d.training.checkpoints import Workspace
 from support.cluster import cluster, running_cluster  # noqa: F401
 from support.samples import Colours
 from support.toys import weights_of, write_mesh
@@ -82,7 +82,7 @@ def test_three_threads_give_the_weights_of_one(toys, method):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_weights(toys, cluster, monkeypatch):  # noqa: F811
-    from dpm3d.cluster import ClusterWorkers
+    from dpm3d.runtime.cluster import ClusterWorkers
 
     plain_map = ClusterWorkers.map
 

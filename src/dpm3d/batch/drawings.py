@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from dpm3d.errors import InputError
-from dpm3d.files import check_output
-from dpm3d.images import IMAGE_ENDINGS
-from dpm3d.video import WRITABLE_ENDINGS, is_video_name
+from dpm3d.io.files import check_output
+from dpm3d.io.images import IMAGE_ENDINGS
+from dpm3d.io.video import WRITABLE_ENDINGS, is_video_name
 
 _MARK = ".dpm3d-drawings"
 """Left among drawings that lie inside an input folder, so that the next run does not take them for photos."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from dpm3d.datasets import Dataset, load_results
 from dpm3d.datasets.pairing import pair_pictures
-from dpm3d.detections import Detections
 from dpm3d.errors import InputError
-from dpm3d.objects import Objects
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
 
 _log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from dpm3d.datasets import Dataset, Picture
 from dpm3d.datasets.dataset import path_of
 from dpm3d.datasets.reading import parse_lines
 from dpm3d.errors import InputError
-from dpm3d.images import find_images, is_image_name
-from dpm3d.objects import Objects
-from dpm3d.video import is_video_name
+from dpm3d.io.images import find_images, is_image_name
+from dpm3d.io.video import is_video_name
+from dpm3d.structures.objects import Objects
 
 _LIST_ENDINGS = (".txt", ".lst", ".list")
 _NO_OBJECTS = Objects()

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
-from dpm3d.detections import Detections
 from dpm3d.errors import InputError
-from dpm3d.objects import Objects
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
 
 # An exclusive lock keeps a second run out, and lets the write-ahead log work on network storage.
 _SCHEMA = """

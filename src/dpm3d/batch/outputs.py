@@ -13,9 +13,9 @@ import numpy as np
 
 from dpm3d import datasets
 from dpm3d.datasets import Dataset, Picture
-from dpm3d.datasets.csv_format import CsvWriter
+from dpm3d.datasets.formats.csv_format import CsvWriter
 from dpm3d.errors import InputError
-from dpm3d.files import check_output, replacing
+from dpm3d.io.files import check_output, replacing
 
 _log = logging.getLogger(__name__)
 

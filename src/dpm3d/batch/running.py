@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import Drawings
 from dpm3d.batch.journal import Journal
 from dpm3d.batch.tasks import Outcome, Task, perform
 from dpm3d.datasets.dataset import Dataset, Picture, path_of
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError
-from dpm3d.tables import printable
-from dpm3d.video import is_video_name, read_video, writing_video
-from dpm3d.workers import Workers, open_workers, thread_count
+from dpm3d.io.text_tables import printable
+from dpm3d.io.video import is_video_name, read_video, writing_video
+from dpm3d.runtime.workers import Workers, open_workers, thread_count
+from dpm3d.structures.arrays import Pixels
 
 _log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from PIL import Image
 
-from dpm3d.arrays import Pixels
 from dpm3d.batch.given_boxes import keeping_given
 from dpm3d.datasets.dataset import Picture
-from dpm3d.detections import Detections
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError, one_line
-from dpm3d.files import replacing
-from dpm3d.images import read_image
-from dpm3d.objects import Objects
-from dpm3d.report.drawing import draw_detections
+from dpm3d.io.files import replacing
+from dpm3d.io.images import read_image
+from dpm3d.structures.arrays import Pixels
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
+from dpm3d.visualization.drawing import draw_detections
 
 _SAVING: dict[str, dict[str, Any]] = {
     ".jpg": {"quality": 92},

@@ -31,9 +31,8 @@ def calibrate(
     """
     from dpm3d import calibration
     from dpm3d.datasets import default_split, load_dataset
-    from dpm3d.detector import Detector
-    from dpm3d.files import check_output
-    from dpm3d.loading import load, model_paths
+    from dpm3d.detector import Detector, load, model_paths
+    from dpm3d.io.files import check_output
 
     detector = Detector(load(model).model)
     check_output(output, [*model_paths(model), data])

@@ -28,9 +28,9 @@ def check(
     """
     from dpm3d.datasets import load_dataset
     from dpm3d.datasets.survey import Survey
-    from dpm3d.files import check_output, replacing
-    from dpm3d.report.contact_sheet import contact_sheet
-    from dpm3d.workers import open_workers
+    from dpm3d.io.files import check_output, replacing
+    from dpm3d.runtime.workers import open_workers
+    from dpm3d.visualization.contact_sheet import contact_sheet
 
     dataset = load_dataset(data, split)
     if label is not None:

@@ -100,8 +100,7 @@ def detect(
     from dpm3d.batch.outputs import check_results_path, write_results
     from dpm3d.batch.running import Batch, is_video
     from dpm3d.datasets.dataset import path_of
-    from dpm3d.detector import SearchOptions
-    from dpm3d.loading import load, model_paths
+    from dpm3d.detector import SearchOptions, load, model_paths
 
     search = SearchOptions(
         threshold=threshold,

@@ -81,7 +81,7 @@ def evaluate(
     dpm3d eval kitti results/ --label car --json
     """
     from dpm3d import datasets, metrics
-    from dpm3d.files import check_output
+    from dpm3d.io.files import check_output
     from dpm3d.metrics.evaluation import check_settings
 
     search: SearchOptions = {
@@ -115,7 +115,7 @@ def evaluate(
         evaluation = _noting_training_pictures(evaluation, detector.model)
     print(evaluation.to_json() if as_json else evaluation.table())
     if report:
-        from dpm3d.report.html import write_report
+        from dpm3d.visualization.html_report import write_report
 
         write_report(evaluation, report)
 
@@ -126,7 +126,7 @@ def _named_detector(name: str) -> "Detector | None":
 
     if is_dataset(name) or Path(name).suffix.lower() in (".txt", ".xml"):
         return None
-    from dpm3d.loading import load, model_paths
+    from dpm3d.detector import load, model_paths
 
     try:
         paths = model_paths(name)
@@ -161,7 +161,7 @@ def _detections_as(
 
 
 def _noting_training_pictures(evaluation: "Evaluation", model: "Model") -> "Evaluation":
-    from dpm3d.fingerprints import count_trained_on
+    from dpm3d.datasets.fingerprints import count_trained_on
 
     if not (count := count_trained_on(model.card, evaluation.truth)):
         return evaluation

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from dpm3d.errors import InputError, one_line
-from dpm3d.tables import printable
+from dpm3d.io.text_tables import printable
 
 _USAGE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _log = logging.getLogger(__name__)

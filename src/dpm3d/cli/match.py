@@ -31,12 +31,12 @@ def match(
     """
     from PIL import Image
 
-    from dpm3d import matching
+    from dpm3d.detector import load, model_paths
     from dpm3d.errors import InputError
-    from dpm3d.files import check_output, replacing
-    from dpm3d.images import is_image_name
-    from dpm3d.loading import load, model_paths
-    from dpm3d.report.side_by_side import draw_match
+    from dpm3d.io.files import check_output, replacing
+    from dpm3d.io.images import is_image_name
+    from dpm3d.pose import matching
+    from dpm3d.visualization.side_by_side import draw_match
 
     if draw:
         if not is_image_name(draw):

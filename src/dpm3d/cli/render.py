@@ -52,9 +52,9 @@ def render(
     from dpm3d.datasets import save_dataset
     from dpm3d.geometry.mesh import load_meshes
     from dpm3d.geometry.synthetic import render_dataset
-    from dpm3d.images import find_images
-    from dpm3d.report.axes_sheet import save_axes_sheet
-    from dpm3d.workers import open_workers
+    from dpm3d.io.images import find_images
+    from dpm3d.runtime.workers import open_workers
+    from dpm3d.visualization.axes_sheet import save_axes_sheet
 
     elevations, object_size = parse_elevation(elevation), parse_range(size, "--size")
     loaded = load_meshes(meshes, mesh_up, mesh_front)

@@ -40,9 +40,9 @@ def show(
     """
     import yaml
 
-    from dpm3d.files import check_output
-    from dpm3d.loading import load, model_paths
-    from dpm3d.report.card import describe_model
+    from dpm3d.detector import load, model_paths
+    from dpm3d.io.files import check_output
+    from dpm3d.visualization.card_text import describe_model
 
     loaded = load(model).model
     if output:
@@ -63,9 +63,9 @@ def show(
 
 
 def _draw(model: "Model", sheet: Path) -> None:
-    from dpm3d.files import replacing
-    from dpm3d.report.model_sheet import model_sheet
-    from dpm3d.report.turntable import save_turntable
+    from dpm3d.io.files import replacing
+    from dpm3d.visualization.model_sheet import model_sheet
+    from dpm3d.visualization.turntable import save_turntable
 
     with replacing(sheet) as scratch:
         model_sheet(model).savefig(scratch)

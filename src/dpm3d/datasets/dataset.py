@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dpm3d.errors import InputError
-from dpm3d.objects import Objects
+from dpm3d.structures.objects import Objects
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dpm3d.datasets import (
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.formats import (
     coco,
     csv_format,
     cvat,
@@ -17,10 +18,9 @@ from dpm3d.datasets import (
     voc_results,
     yolo,
 )
-from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.splits import Purpose, standard_split
 from dpm3d.errors import InputError
-from dpm3d.files import PathLike
+from dpm3d.io.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
-from dpm3d.images import without_ending
+from dpm3d.io.images import without_ending
 
 _Parts: TypeAlias = tuple[str, ...]
 

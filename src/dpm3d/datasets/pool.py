@@ -6,8 +6,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from dpm3d.arrays import Ints, Mask
-from dpm3d.objects import Objects
+from dpm3d.structures.arrays import Ints, Mask
+from dpm3d.structures.objects import Objects
 
 Key = TypeVar("Key", str, int)
 

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from dpm3d.errors import InputError
-from dpm3d.files import check_size
-from dpm3d.images import is_image_name
+from dpm3d.io.files import check_size
+from dpm3d.io.images import is_image_name
 from dpm3d.limits import MAX_ANNOTATION_BYTES
 
 T = TypeVar("T")

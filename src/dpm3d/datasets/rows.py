@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dpm3d import viewpoints
-from dpm3d.objects import Objects
+from dpm3d.structures import viewpoints
+from dpm3d.structures.objects import Objects
 
 Row: TypeAlias = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dpm3d.datasets import coco, csv_format, kitti, voc_results
 from dpm3d.datasets.dataset import Dataset
+from dpm3d.datasets.formats import coco, csv_format, kitti, voc_results
 from dpm3d.datasets.writing import check_folder
 from dpm3d.errors import InputError
-from dpm3d.files import PathLike, check_output
+from dpm3d.io.files import PathLike, check_output
 
 _FILE_WRITERS = {"csv": csv_format.write, "coco": coco.write}
 _FOLDER_WRITERS = {"kitti": kitti.write, "voc-results": voc_results.write}

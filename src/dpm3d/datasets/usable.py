@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dpm3d import boxes
-from dpm3d.arrays import Array
-from dpm3d.objects import Objects
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Array
+from dpm3d.structures.objects import Objects
 
 MIN_SIDE = 6
 """The smallest width and height, in pixels, of the part of a box that lies inside its picture."""

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.rows import ATTRIBUTES, stated_attributes
 from dpm3d.errors import InputError
-from dpm3d.images import without_ending
+from dpm3d.io.images import without_ending
 
 
 def name_from(folder: Path, picture: Picture) -> str:

@@ -5,13 +5,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm3d.arrays import Floats, Pixels
 from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.raster import Raster
+from dpm3d.features.planar_image import Raster
 from dpm3d.limits import MAX_CELL, MAX_CHANNELS
-from dpm3d.simd import MOST_LANES
-from dpm3d.simd.memory import Scratch, aligned, round_up
+from dpm3d.runtime.scratch import Scratch, aligned, round_up
+from dpm3d.runtime.simd import MOST_LANES
+from dpm3d.structures.arrays import Floats, Pixels
 
 
 class Features(Protocol):

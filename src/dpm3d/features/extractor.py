@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from dpm3d.arrays import Floats, Ints
-from dpm3d.features.raster import Raster
-from dpm3d.simd.memory import Scratch
+from dpm3d.features.planar_image import Raster
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures.arrays import Floats, Ints
 
 
 class Extractor(ABC):

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats
-from dpm3d.features.raster import UNIT, Raster
-from dpm3d.jit import inlined, kernel
-from dpm3d.simd import LANES, Cursor, Vector, cursor, fma, load, maximum, splat, sqrt, store, where
-from dpm3d.simd.memory import Scratch
+from dpm3d.features.planar_image import UNIT, Raster
+from dpm3d.runtime.jit import inlined, kernel
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, maximum, splat, sqrt, store, where
+from dpm3d.structures.arrays import Array, Floats
 
 DIRECTIONS = 18
 OVERRUN = 16

@@ -6,14 +6,14 @@ picture. The kernel works down the picture one row of cells at a time, with lane
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats
 from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
-from dpm3d.features.raster import Raster
-from dpm3d.jit import inlined, kernel, subroutine
+from dpm3d.features.planar_image import Raster
 from dpm3d.limits import MAX_CELL
-from dpm3d.simd import (
+from dpm3d.runtime.jit import inlined, kernel, subroutine
+from dpm3d.runtime.scratch import Scratch, aligned, round_up
+from dpm3d.runtime.simd import (
     LANES,
     Cursor,
     Vector,
@@ -27,7 +27,7 @@ from dpm3d.simd import (
     store,
     transpose,
 )
-from dpm3d.simd.memory import Scratch, aligned, round_up
+from dpm3d.structures.arrays import Array, Floats
 
 CHANNELS = 32
 CELLS = range(4, MAX_CELL + 1, 4)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.raster import Raster
-from dpm3d.simd.memory import Scratch
+from dpm3d.features.planar_image import Raster
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures.arrays import Floats
 
 _FEWEST_CELLS = 5
 """The pyramid ends where the picture's shorter side has fewer cells."""

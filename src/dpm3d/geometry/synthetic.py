@@ -9,18 +9,18 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from dpm3d import boxes, viewpoints
-from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
-from dpm3d.files import PathLike, replacing
 from dpm3d.geometry.camera import Camera
+from dpm3d.geometry.domain_randomization import Photographer
 from dpm3d.geometry.mesh import Mesh
-from dpm3d.geometry.photographer import Photographer
 from dpm3d.geometry.renderer import render_edges
-from dpm3d.images import find_images, read_image
-from dpm3d.objects import Objects
-from dpm3d.workers import Workers
+from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.images import find_images, read_image
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.arrays import Floats
+from dpm3d.structures.objects import Objects
 
 Style: TypeAlias = Literal["photo", "edges"]
 

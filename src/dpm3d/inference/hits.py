@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.limits import MAX_PARTS
-from dpm3d.model.stars import SIDE, Stars
+from dpm3d.model.compiled import SIDE, Stars
+from dpm3d.structures.arrays import Array, Floats, Ints
 
 HIT = np.dtype(
     [

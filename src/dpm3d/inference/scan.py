@@ -6,13 +6,13 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from dpm3d.arrays import Array
+from dpm3d.features.planar_image import Raster
 from dpm3d.features.pyramid import Level, Pyramid, Window
-from dpm3d.features.raster import Raster
 from dpm3d.inference.hits import joined
 from dpm3d.inference.searches import Search
-from dpm3d.simd.memory import borrowed_scratch
-from dpm3d.workers import open_workers
+from dpm3d.runtime.scratch import borrowed_scratch
+from dpm3d.runtime.workers import open_workers
+from dpm3d.structures.arrays import Array
 
 _WINDOW_SIDE = 128
 """A larger level is searched in pieces, which bounds the memory for responses."""

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats
 from dpm3d.features.pyramid import Level, Window
-from dpm3d.inference import direct, springs
-from dpm3d.inference.correlation import Bank, Responses, correlate
 from dpm3d.inference.hits import no_hits
-from dpm3d.inference.peaks import find_peaks
+from dpm3d.inference.kernels import distance_transform, sparse_scoring
+from dpm3d.inference.kernels.correlation import Bank, Responses, correlate
+from dpm3d.inference.kernels.peaks import find_peaks
 from dpm3d.limits import MAX_PARTS
-from dpm3d.model.stars import REACH, Stars
-from dpm3d.simd import LANES
-from dpm3d.simd.memory import Scratch, round_up
+from dpm3d.model.compiled import REACH, Stars
+from dpm3d.runtime.scratch import Scratch, round_up
+from dpm3d.runtime.simd import LANES
+from dpm3d.structures.arrays import Array, Floats
 
 _USUAL_PEAKS = 256
 
@@ -61,9 +61,9 @@ class Scorer:
             window.x + left, window.y + top, window.width + right - left, window.height + bottom - top
         )
         responses = correlate(level.coarse, self._root_bank, needed, 1, scratch)
-        rows, columns = round_up(window.height, springs.ROWS), round_up(window.width, LANES)
+        rows, columns = round_up(window.height, distance_transform.ROWS), round_up(window.width, LANES)
         scores = scratch.floats("scores", len(self.stars), rows, columns)
-        springs.score_roots(
+        distance_transform.score_roots(
             self.stars.stars, self.stars.terms, responses[:], level.small, *window[:2], scores
         )
         return ScoreMaps(scores, window, level.unit)
@@ -80,7 +80,7 @@ class Scorer:
         )
         responses = correlate(level.fine, self._part_bank, needed, 2, scratch)
         work = scratch.floats("springs", 2, 2 * (maps.padded.shape[1] + REACH), responses.planes.shape[3])
-        springs.add_parts(*self._tables, responses[:], x, y, work, maps.padded)
+        distance_transform.add_parts(*self._tables, responses[:], x, y, work, maps.padded)
         return maps._replace(part_responses=responses)
 
     def peaks(self, maps: ScoreMaps, floor: float, scratch: Scratch, each_star: bool = False) -> Array:
@@ -101,14 +101,16 @@ class Scorer:
     def place_parts(self, maps: ScoreMaps, hits: Array, scratch: Scratch) -> None:
         """Fill in the shifts of hits that lie in the window of `full_maps`."""
         if maps.part_responses and len(hits):
-            work = scratch.floats("shifts", springs.SHIFTS**2)
-            springs.place_parts(*self._tables, maps.part_responses[:], work, hits)
+            work = scratch.floats("shifts", distance_transform.SHIFTS**2)
+            distance_transform.place_parts(*self._tables, maps.part_responses[:], work, hits)
 
     def score_roots_at(self, level: Level, hits: Array, scratch: Scratch) -> None:
         """Set the score of hits anywhere to their bias plus root response."""
         stars, grid = self.stars, level.coarse[:]
         work = self._direct_work(level, scratch)
-        direct.score_roots_at(stars.stars, stars.terms, stars.root_blocks, grid, level.small, work, hits)
+        sparse_scoring.score_roots_at(
+            stars.stars, stars.terms, stars.root_blocks, grid, level.small, work, hits
+        )
 
     def add_parts_at(
         self, level: Level, hits: Array, scratch: Scratch, bars: Floats | None = None, reach: int = REACH
@@ -120,8 +122,10 @@ class Scorer:
         bars = np.full(len(self.stars.parts), -np.inf) if bars is None else bars
         gains, work = np.zeros((len(hits), MAX_PARTS), np.float32), self._direct_work(level, scratch)
         grid, reach = level.fine[:], min(max(reach, 0), REACH)
-        direct.add_parts_at(*self._tables, self.stars.part_filters, grid, bars, reach, work, hits, gains)
+        sparse_scoring.add_parts_at(
+            *self._tables, self.stars.part_filters, grid, bars, reach, work, hits, gains
+        )
         return gains
 
     def _direct_work(self, level: Level, scratch: Scratch) -> Floats:
-        return scratch.floats("direct", direct.work_size(level.fine.cells.shape[2]))
+        return scratch.floats("direct", sparse_scoring.work_size(level.fine.cells.shape[2]))

@@ -5,16 +5,16 @@ from typing import Protocol
 
 import numpy as np
 
-from dpm3d import viewpoints
-from dpm3d.arrays import Array, Ints
 from dpm3d.features.pyramid import Level, Window
+from dpm3d.inference.cascade import Schedule
 from dpm3d.inference.hits import best_first, window_boxes
-from dpm3d.inference.schedule import Schedule
+from dpm3d.inference.nms import suppress
 from dpm3d.inference.scorer import Scorer
-from dpm3d.inference.suppression import suppress
+from dpm3d.model.compiled import REACH, Stars
 from dpm3d.model.model import Cascade, Suppression
-from dpm3d.model.stars import REACH, Stars
-from dpm3d.simd.memory import Scratch
+from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures import viewpoints
+from dpm3d.structures.arrays import Array, Ints
 
 _MOST_HITS = 2000
 """From one window. Only a blank or endlessly repeating picture has more."""

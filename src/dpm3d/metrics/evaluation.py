@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpm3d.arrays import Ints
 from dpm3d.datasets import Dataset, default_split, load_dataset, load_results
 from dpm3d.datasets.pairing import pair_pictures
 from dpm3d.datasets.pool import Pool
 from dpm3d.datasets.rows import DONT_CARE
 from dpm3d.errors import InputError
-from dpm3d.files import PathLike
+from dpm3d.io.files import PathLike
 from dpm3d.limits import MAX_VIEWS
 from dpm3d.metrics.kitti_levels import NEIGHBOURS, score_levels
 from dpm3d.metrics.matches import match_as_voc
@@ -21,6 +20,7 @@ from dpm3d.metrics.protocols import Protocol, named_protocol, usual_protocol
 from dpm3d.metrics.results import LabelResult
 from dpm3d.metrics.summary import Evaluation
 from dpm3d.metrics.view_bins import ViewBins
+from dpm3d.structures.arrays import Ints
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d import boxes, viewpoints
-from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.pool import Pool
 from dpm3d.metrics.curves import non_increasing, orientation_similarity
 from dpm3d.metrics.matches import Matches
 from dpm3d.metrics.pairs import Pairs, touching_pairs
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.arrays import Floats, Ints, Mask
 
 SLOTS = 41
 NEIGHBOURS = {"car": "van", "pedestrian": "person_sitting"}

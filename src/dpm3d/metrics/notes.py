@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dpm3d import boxes
 from dpm3d.datasets import Dataset
 from dpm3d.metrics.conventions import convention_fault
 from dpm3d.metrics.kitti_levels import SLOTS
 from dpm3d.metrics.results import LabelResult
+from dpm3d.structures import boxes
 
 
 def notes_on_inputs(truth: Dataset, detections: Dataset, partners: list[int | None]) -> Iterator[str]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d import boxes
-from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.pool import Pool
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Floats, Ints, Mask
 
 
 class Pairs(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dpm3d.datasets import Dataset
+from dpm3d.io.text_tables import printable, text_table
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
-from dpm3d.tables import printable, text_table
 
 _MAX_PRINTED_BINS = 16
 _MAX_PRINTED_MATRICES = 3

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
-from dpm3d.model.refinement import Refinement
+from dpm3d.model.refiner_weights import Refinement
+from dpm3d.structures.arrays import Floats
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Floats, Ints
+from dpm3d.model.compiled import SIDE
 from dpm3d.model.model import Model, Part, Shape
-from dpm3d.model.stars import SIDE
-from dpm3d.viewpoints import camera_axes
+from dpm3d.structures.arrays import Floats, Ints
+from dpm3d.structures.viewpoints import camera_axes
 
 
 class ProjectedSpring(NamedTuple):

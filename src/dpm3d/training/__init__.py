@@ -9,18 +9,18 @@ from dpm3d.datasets import Dataset
 from dpm3d.detector import Detector
 from dpm3d.features.custom import CustomFeatures, Features
 from dpm3d.features.hog import Hog
-from dpm3d.files import PathLike
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.synthetic import DEFAULT_ELEVATION
+from dpm3d.io.files import PathLike
 from dpm3d.model.model import Appearance
-from dpm3d.training.budget import memory_limit
-from dpm3d.training.intake import take_in
+from dpm3d.runtime.workers import open_workers, thread_count
+from dpm3d.training.checkpoints import check_model_output, open_workspace
+from dpm3d.training.data.checking import take_in
+from dpm3d.training.data.sources import gather_sources
+from dpm3d.training.memory import memory_limit
+from dpm3d.training.options import Settings
 from dpm3d.training.plan import make_plan
 from dpm3d.training.run import carry_out
-from dpm3d.training.settings import Settings
-from dpm3d.training.sources import gather_sources
-from dpm3d.training.workspace import check_model_output, open_workspace
-from dpm3d.workers import open_workers, thread_count
 
 if TYPE_CHECKING:
     from distributed import Client

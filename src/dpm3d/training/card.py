@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from dpm3d.datasets.dataset import Dataset
-from dpm3d.learning.course import Course
 from dpm3d.model.model import Model
-from dpm3d.training.intake import Intake
+from dpm3d.training.data.checking import Intake
+from dpm3d.training.data.training_set import Course
 
 
 def card_of(model: Model, course: Course, dataset: Dataset, intake: Intake) -> dict[str, Any]:

@@ -9,15 +9,15 @@ import numpy as np
 from dpm3d.datasets.dataset import Dataset
 from dpm3d.features.extractor import Extractor
 from dpm3d.geometry.synthetic import bundled_backgrounds
-from dpm3d.learning.course import Course
-from dpm3d.objects import Objects
-from dpm3d.training.budget import Budget, share_memory
-from dpm3d.training.holdout import choose_held_out
-from dpm3d.training.intake import Intake
-from dpm3d.training.renders import render_count, render_scenes
-from dpm3d.training.settings import Settings
-from dpm3d.training.sources import Sources
-from dpm3d.workers import Workers
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures.objects import Objects
+from dpm3d.training.data.checking import Intake
+from dpm3d.training.data.holdout import choose_held_out
+from dpm3d.training.data.renderings import render_count, render_scenes
+from dpm3d.training.data.sources import Sources
+from dpm3d.training.data.training_set import Course
+from dpm3d.training.memory import Budget, share_memory
+from dpm3d.training.options import Settings
 
 _log = logging.getLogger(__name__)
 

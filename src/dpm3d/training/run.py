@@ -4,18 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dpm3d.learning.course import Course, State
-from dpm3d.learning.read_outs import with_typical_azimuths
-from dpm3d.learning.roots import first_model
 from dpm3d.model.model import Model
-from dpm3d.training.assessment import Assessment, with_cascade
-from dpm3d.training.budget import threads_within
+from dpm3d.runtime.workers import open_workers
 from dpm3d.training.card import card_of
+from dpm3d.training.checkpoints import Workspace
+from dpm3d.training.data.training_set import Course, State
+from dpm3d.training.data.unlabelled import report_suspects
+from dpm3d.training.init.roots import first_model
+from dpm3d.training.memory import threads_within
 from dpm3d.training.plan import Plan, build_course
+from dpm3d.training.postfit.held_out_evaluation import Assessment, with_cascade
+from dpm3d.training.postfit.read_outs import with_typical_azimuths
 from dpm3d.training.steps import Step, duration, plan_steps, run_steps
-from dpm3d.training.suspects import report_suspects
-from dpm3d.training.workspace import Workspace
-from dpm3d.workers import open_workers
 
 _LEAST_AREA = 0.2
 """A picture that is searched at a small scale is still decoded whole."""

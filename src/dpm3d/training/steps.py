@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from dpm3d.learning.course import Course, State
-from dpm3d.learning.rounds import Round, run_round
-from dpm3d.learning.schedule import first_rounds, last_rounds
 from dpm3d.model.model import Model
-from dpm3d.training.assessment import SCANNED_MEGAPIXELS, Assessment
-from dpm3d.training.workspace import Workspace
-from dpm3d.workers import Workers
+from dpm3d.runtime.workers import Workers
+from dpm3d.training.checkpoints import Workspace
+from dpm3d.training.data.training_set import Course, State
+from dpm3d.training.postfit.held_out_evaluation import SCANNED_MEGAPIXELS, Assessment
+from dpm3d.training.rounds import Round, run_round
+from dpm3d.training.schedule import first_rounds, last_rounds
 
 _SECONDS_PER_MEGAPIXEL = 0.02, 0.0007
 """Of mining on one core of 2025: for the features, and for each filter."""

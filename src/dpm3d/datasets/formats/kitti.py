@@ -1,0 +1,93 @@
+"""KITTI's object benchmark, or a bare folder of its label or result files."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.reading import files_ending, opening, parse_lines, pictures_by_stem, read_ids, split_lists
+from dpm3d.datasets.rows import (
+    DONT_CARE,
+    Row,
+    gather,
+    number_text,
+    parse_box,
+    parse_label,
+    parse_number,
+    stated_attributes,
+)
+from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
+from dpm3d.structures import viewpoints
+from dpm3d.structures.arrays import Floats
+
+_UNKNOWN_ALPHA = -10
+_UNKNOWN_3D = "-1 -1 -1 -1000 -1000 -1000 -10"
+_LINE_START = re.compile(r"[^\s\d]\S*([ \t]+[-+]?[\d.]\S*){7}")
+
+
+def recognises(path: Path) -> bool:
+    if _label_folder(path) != path:
+        return True
+    files = files_ending(path, ".txt")
+    first = next(filter(None, map(opening, files)), None)
+    if first is None:  # results in which nothing was found
+        return bool(files) and path.is_dir() and not pictures_by_stem(path)
+    return bool(_LINE_START.match(first))
+
+
+def splits(path: Path) -> list[str]:
+    """KITTI's `test` lists the frames of `testing/`, whose labels are not public."""
+    return [name for name in split_lists(path / "ImageSets") if name != "test"]
+
+
+def read(path: Path, split: str | None) -> list[Picture]:
+    labels = _label_folder(path)
+    if split:
+        files = [labels / f"{name}.txt" for name in read_ids(path / "ImageSets" / f"{split}.txt")]
+    else:
+        files = files_ending(labels, ".txt")
+    beside = labels.resolve().with_name("image_2") if labels.resolve().name == "label_2" else labels
+    pictures = pictures_by_stem(beside)
+    return [Picture(file.stem, pictures.get(file.stem), gather(parse_lines(file, _parse))) for file in files]
+
+
+def write(dataset: Dataset, folder: Path) -> list[str]:
+    lines_of = {}
+    for name, picture in zip(picture_ids(dataset), dataset, strict=True):
+        objects = picture.objects
+        lines_of[f"{name}.txt"] = list(map(_line, objects.labels, objects.boxes, stated_attributes(objects)))
+    write_folder(folder, lines_of)
+    lost = lost_attributes(dataset, ("score", "azimuth", "iscrowd", "truncated_share", "occlusion_level"))
+    if any((picture.objects.crowd & ~picture.objects.labelled(DONT_CARE)).any() for picture in dataset):
+        lost.append(f"the labels of crowd regions (written as {DONT_CARE})")
+    return lost + respelt_labels(dataset)
+
+
+def _label_folder(path: Path) -> Path:
+    return next((folder for folder in (path / "training/label_2", path / "label_2") if folder.is_dir()), path)
+
+
+def _parse(line: str) -> Row:
+    label, *values = line.split()
+    if len(values) not in (14, 15):
+        raise ValueError(f"a KITTI line has 15 fields, or 16 with a score, not {len(values) + 1}")
+    alpha = parse_number(values[2], "alpha")
+    return {
+        **parse_label(label),
+        "boxes": parse_box(values[3:7]),
+        "truncations": max(parse_number(values[0], "the truncation"), 0),
+        "occlusions": max(parse_number(values[1], "the occlusion"), 0),
+        "azimuths": math.nan if alpha == _UNKNOWN_ALPHA else math.degrees(alpha) - 90,
+        "scores": parse_number(values[14], "the score") if values[14:] else math.nan,
+    }
+
+
+def _line(label: str, box: Floats, stated: dict[str, Any]) -> str:
+    alpha: float = _UNKNOWN_ALPHA
+    if "azimuth" in stated:
+        alpha = math.radians(viewpoints.difference(stated["azimuth"], -90).item())
+    numbers = [stated.get("truncated_share", 0), stated.get("occlusion_level", 0), alpha, *box]
+    score = [number_text(stated["score"])] if "score" in stated else []
+    kind = DONT_CARE if "iscrowd" in stated else as_word(label)
+    return " ".join([kind, *map(number_text, numbers), _UNKNOWN_3D, *score])

@@ -1,0 +1,97 @@
+"""PASCAL3D+: a MATLAB file per picture and class."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dpm3d.datasets.dataset import Picture
+from dpm3d.datasets.formats.voc import parse_voc_box
+from dpm3d.datasets.reading import (
+    blaming,
+    check_annotation_file,
+    files_ending,
+    pictures_by_stem,
+    read_ids,
+    split_lists,
+)
+from dpm3d.datasets.rows import Row, gather, parse_number
+from dpm3d.errors import InputError
+from dpm3d.structures.objects import Objects
+
+_VOC = "PASCAL/VOCdevkit/VOC2012"
+
+
+def recognises(path: Path) -> bool:
+    return bool(_class_folders(path, "pascal") or _class_folders(path, "imagenet"))
+
+
+def splits(path: Path) -> list[str]:
+    from_voc = [name for name in split_lists(path / _VOC / "ImageSets/Main") if name != "test"]
+    return from_voc + [f"imagenet_{name}" for name in ("train", "val") if _imagenet_lists(path, name)]
+
+
+def read(path: Path, split: str | None) -> list[Picture]:
+    if split is None:
+        return list((_read_source(path, "pascal") | _read_source(path, "imagenet")).values())
+    if split.startswith("imagenet_"):
+        lists = _imagenet_lists(path, split.removeprefix("imagenet_"))
+        return list(
+            _read_source(path, "imagenet", {name for file in lists for name in read_ids(file)}).values()
+        )
+    # The benchmark scores all of VOC's pictures, and those without any of its classes have no file.
+    ids = read_ids(path / _VOC / "ImageSets/Main" / f"{split}.txt")
+    labelled = _read_source(path, "pascal", set(ids))
+    return [labelled.get(name) or Picture(name, path / _VOC / "JPEGImages" / f"{name}.jpg") for name in ids]
+
+
+def _class_folders(path: Path, source: str) -> list[Path]:
+    return sorted(folder for folder in path.glob(f"Annotations/*_{source}") if folder.is_dir())
+
+
+def _imagenet_lists(path: Path, split: str) -> list[Path]:
+    return sorted(path.glob(f"Image_sets/*_imagenet_{split}.txt"))
+
+
+def _read_source(path: Path, source: str, wanted: set[str] | None = None) -> dict[str, Picture]:
+    """A picture has a file in the folder of each class that it shows, with that class's viewpoints."""
+    pictures: dict[str, Picture] = {}
+    for folder in _class_folders(path, source):
+        paths = pictures_by_stem(path / "Images" / folder.name)
+        for file in files_ending(folder, ".mat"):
+            if wanted is None or file.stem in wanted:
+                objects = _read_objects(file, folder.name.removesuffix(f"_{source}"))
+                known = pictures.get(file.stem, Picture(file.stem))
+                joined = Objects.concatenate([known.objects, objects])
+                pictures[file.stem] = Picture(file.stem, known.path or paths.get(file.stem), joined)
+    return pictures
+
+
+def _read_objects(file: Path, label: str) -> Objects:
+    from scipy.io import loadmat
+
+    check_annotation_file(file)
+    try:
+        content = loadmat(file, simplify_cells=True)
+    except Exception as error:  # SciPy's parser raises a dozen kinds
+        raise InputError(f"{file}: not a readable MATLAB file") from error
+    with blaming(file):
+        listed = content["record"]["objects"]
+        entries = [listed] if isinstance(listed, dict) else listed
+        return gather([_parse_object(entry) for entry in entries if entry["class"] == label])
+
+
+def _parse_object(entry: dict[str, Any]) -> Row:
+    row = {
+        "labels": entry["class"],
+        "boxes": parse_voc_box(entry["bbox"]),
+        "difficult": bool(np.any(entry.get("difficult"))),
+        "truncations": float(np.any(entry.get("truncated"))),
+    }
+    view = entry.get("viewpoint")
+    if isinstance(view, dict):
+        fitted = "" if np.any(view.get("distance")) else "_coarse"
+        for name, column in (("azimuth", "azimuths"), ("elevation", "elevations")):
+            if np.size(angle := view.get(name + fitted, [])):
+                row[column] = parse_number(angle, name)
+    return row

@@ -1,0 +1,1 @@
+"""The compiled inner loops: correlation, the distance transform and peak finding."""

@@ -1,0 +1,173 @@
+"""Stars scored from filter responses: the root, plus each part at its best shift (Pepik eq. 3 and 10)."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from dpm3d.model.compiled import REACH
+from dpm3d.runtime.jit import inlined, kernel, subroutine
+from dpm3d.runtime.simd import LANES, Cursor, cursor, fma, load, maximum, splat, store
+from dpm3d.structures.arrays import Array, Floats, Ints
+
+SHIFTS = 2 * REACH + 1
+ROWS = 4
+"""Rows scored together. Score maps are a whole number of these high, and of vectors wide."""
+
+Planes: TypeAlias = tuple[Floats, int, int]
+"""A `Responses`."""
+Block: TypeAlias = tuple[Cursor, int]
+"""A corner in memory, and the stride from one row to the next."""
+
+
+@inlined
+def spring_cost(spring: Floats, du: int, dv: int) -> float:
+    cost: float = (
+        spring[0] * du + spring[1] * dv + spring[2] * du * du + spring[3] * dv * dv + spring[4] * du * dv
+    )
+    return cost
+
+
+@inlined
+def first_shift(present: int, reach: int) -> int:
+    """The start of the shifts within `reach` of the present one, moved so that none is beyond `REACH`."""
+    return max(-REACH, min(present - reach, REACH - 2 * reach))
+
+
+@subroutine
+def best_shift(responses: Cursor, spring: Floats, reach: int, shift: Ints) -> float:
+    """The part's score, from its 9×9 responses around the anchor. Searches `reach` around `shift`."""
+    best, left, top = -np.inf, first_shift(shift[0], reach), first_shift(shift[1], reach)
+    for dv in range(top, top + 2 * reach + 1):
+        for du in range(left, left + 2 * reach + 1):
+            score = responses[(dv + REACH) * SHIFTS + du + REACH] - spring_cost(spring, du, dv)
+            if score > best:
+                best, shift[0], shift[1] = score, du, dv
+    return best
+
+
+@kernel
+def score_roots(
+    stars: Array, terms: Array, roots: Planes, small: bool, x: int, y: int, scores: Floats
+) -> None:
+    """Fill (stars, rows, columns) with bias plus root response, for positions from (x, y) on."""
+    _, rows, columns = scores.shape
+    for index in range(len(stars)):
+        star, target = stars[index], (cursor(scores) + index * rows * columns, columns)
+        own = terms[star.terms[0] : star.terms[1]]
+        _sum_terms(own, roots, x - roots[1], y, float(star.bias[int(small)]), target, rows)
+
+
+@kernel
+def add_parts(
+    stars: Array, parts: Array, terms: Array, planes: Planes, x: int, y: int, work: Floats, scores: Floats
+) -> None:
+    """Add every part's best shift to the maps of `score_roots`. `work` has room for two response planes."""
+    _, rows, columns = scores.shape
+    width, fine_rows = planes[0].shape[3], 2 * rows + 2 * REACH
+    offsets, costs = np.empty(SHIFTS, np.int64), np.empty((SHIFTS, SHIFTS), np.float32)
+    mixed, halfway = (cursor(work), width), (cursor(work) + fine_rows * width, columns)
+    in_place = np.zeros(1, np.int64)
+    for index in range(len(stars)):
+        target = cursor(scores) + index * rows * columns, columns
+        for part in parts[stars[index].parts[0] : stars[index].parts[1]]:
+            top, left = 2 * y + part.y - REACH, 2 * x + part.x - REACH - planes[1]
+            source = _appearance(terms[part.terms[0] : part.terms[1]], planes, top, fine_rows, mixed)
+            for du in range(SHIFTS):
+                offsets[du] = _column(left + du, width)
+                for dv in range(SHIFTS):
+                    costs[du, dv] = spring_cost(part.spring, du - REACH, dv - REACH)
+            if part.spring[4] == 0:  # without a cross term, one axis at a time is enough
+                _best_across(source, cursor(offsets), cursor(costs) + REACH, halfway, fine_rows)
+                _add_best(halfway, in_place, cursor(costs) + REACH * SHIFTS, target, rows)
+            else:
+                _add_best(source, offsets, cursor(costs), target, rows)
+
+
+@kernel
+def place_parts(stars: Array, parts: Array, terms: Array, planes: Planes, work: Floats, hits: Array) -> None:
+    """Recover, for a few hits, the shifts that `add_parts` maximised over."""
+    around, width = cursor(work), planes[0].shape[3]
+    for hit in hits:
+        for part in parts[stars[hit.star].parts[0] : stars[hit.star].parts[1]]:
+            left = 2 * hit.x + part.x - REACH - planes[1]
+            for tap in range(SHIFTS * SHIFTS):
+                around[tap] = 0
+            for term in terms[part.terms[0] : part.terms[1]]:
+                row, stride = _response_row(planes, term.filter, 2 * hit.y + part.y - REACH)
+                for dv in range(SHIFTS):
+                    for du in range(SHIFTS):
+                        around[dv * SHIFTS + du] += term.weight * row[dv * stride + _column(left + du, width)]
+            best_shift(around, part.spring, REACH, hit.shifts[part.identity])
+
+
+@inlined
+def _response_row(responses: Planes, index: int, y: int) -> Block:
+    planes, _, top = responses
+    _, rows, _, width = planes.shape
+    return cursor(planes) + ((index // LANES * rows + y - top) * LANES + index % LANES) * width, LANES * width
+
+
+@inlined
+def _column(x: int, width: int) -> int:
+    """Where column x lies in a row of two phases."""
+    return (x & 1) * (width >> 1) + (x >> 1)
+
+
+@inlined
+def _appearance(terms: Array, planes: Planes, top: int, rows: int, mixed: Block) -> Block:
+    """A part's responses: one filter's, or between support views their weighted sum (Pepik eq. 9)."""
+    if len(terms) == 1 and terms[0].weight == 1:
+        return _response_row(planes, terms[0].filter, top)
+    _sum_terms(terms, planes, 0, top, 0.0, mixed, rows)
+    return mixed
+
+
+@subroutine
+def _sum_terms(
+    terms: Array, planes: Planes, left: int, top: int, bias: float, target: Block, rows: int
+) -> None:
+    """Fill whole rows with the bias plus the terms' weighted responses."""
+    out, columns = target
+    for row in range(0, rows, ROWS):
+        for column in range(0, columns, LANES):
+            a = b = c = d = splat(bias)
+            for index in range(len(terms)):
+                term = terms[index]
+                start, stride = _response_row(planes, term.filter, top + row + term.y)
+                at, weight = start + left + column + term.x, splat(term.weight)
+                a, b = fma(load(at), weight, a), fma(load(at + stride), weight, b)
+                c, d = fma(load(at + 2 * stride), weight, c), fma(load(at + 3 * stride), weight, d)
+            for index in range(ROWS):
+                store(out + (row + index) * columns + column, (a, b, c, d)[index])
+
+
+@subroutine
+def _best_across(source: Block, offsets: Cursor, costs: Cursor, target: Block, rows: int) -> None:
+    """At each place, the greatest over du of the source less `costs[du * SHIFTS]`."""
+    out, columns = target
+    for row in range(rows):
+        for column in range(0, columns, LANES):
+            at, best = source[0] + row * source[1] + column, splat(-np.inf)
+            for du in range(SHIFTS):
+                best = maximum(load(at + offsets[du]) - costs[du * SHIFTS], best)
+            store(out + row * columns + column, best)
+
+
+@subroutine
+def _add_best(source: Block, offsets: Ints, costs: Cursor, target: Block, rows: int) -> None:
+    """Add the greatest, over offsets and dv, of the source less its cost. The source has two rows to one."""
+    (corner, stride), (out, columns) = source, target
+    for row in range(0, rows, ROWS):
+        for column in range(0, columns, LANES):
+            a = b = c = d = splat(-np.inf)
+            for du in range(len(offsets)):
+                at, own = corner + 2 * row * stride + column + cursor(offsets)[du], costs + du * SHIFTS
+                # Once this is unrolled, the four rows share their loads.
+                for dv in range(SHIFTS):
+                    a = maximum(load(at + dv * stride) - own[dv], a)
+                    b = maximum(load(at + (dv + 2) * stride) - own[dv], b)
+                    c = maximum(load(at + (dv + 4) * stride) - own[dv], c)
+                    d = maximum(load(at + (dv + 6) * stride) - own[dv], d)
+            for index in range(ROWS):
+                at = out + (row + index) * columns + column
+                store(at, load(at) + (a, b, c, d)[index])

@@ -1,0 +1,74 @@
+"""The locally best places in score maps."""
+
+import numpy as np
+
+from dpm3d.runtime.jit import inlined, kernel, subroutine
+from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, lane_bits, load, maximum, splat, store
+from dpm3d.structures.arrays import Array, Floats
+
+
+@kernel
+def find_peaks(
+    scores: Floats,
+    window: tuple[int, int, int, int],
+    floor: float,
+    each_star: bool,
+    work: Floats,
+    hits: Array,
+) -> int:
+    """Find scores above `floor` that are the best in their 3×3 positions, of all stars or else of their own.
+
+    Returns how many there are, and writes as many as fit. `work` holds two maps, each larger than the
+    others by two rows and one vector.
+    """
+    x, y, width, height = window
+    stars, rows, columns = scores.shape
+    stride = columns + LANES
+    highest, framed = cursor(work), cursor(work) + (rows + 2) * stride
+    for at in range(0, work.size, LANES):
+        store(cursor(work) + at, splat(-np.inf))
+    if not each_star:
+        for star in range(stars):
+            own = cursor(scores) + star * rows * columns
+            for at in range(0, height * columns, LANES):
+                store(highest + at, maximum(load(highest + at), load(own + at)))
+        _frame(highest, width, height, columns, framed)
+    found = 0
+    for star in range(stars):
+        own = cursor(scores) + star * rows * columns
+        if each_star:
+            _frame(own, width, height, columns, framed)
+        for row in range(height):
+            for column in range(0, width, LANES):
+                here = own + row * columns + column
+                above_floor = lane_bits(load(here) >= floor)
+                if not above_floor:
+                    continue
+                peaks = above_floor & lane_bits(
+                    load(here) >= _best_around(framed + row * stride + column, stride)
+                )
+                for lane in range(min(LANES, width - column) if peaks else 0):
+                    if peaks >> lane & 1 and here[lane] > floor:
+                        if found < len(hits):
+                            hit = hits[found]
+                            hit.score, hit.star, hit.x, hit.y = here[lane], star, x + column + lane, y + row
+                        found += 1
+    return found
+
+
+@subroutine
+def _frame(scores: Cursor, width: int, height: int, columns: int, out: Cursor) -> None:
+    """Copy a map so that minus infinity lies between its rows."""
+    for row in range(height):
+        target = out + row * (columns + LANES)
+        for column in range(0, width, LANES):
+            store(target + column, load(scores + row * columns + column))
+        store(target + width, splat(-np.inf))
+
+
+@inlined
+def _best_around(at: Cursor, stride: int) -> Vector:
+    best = load(at)
+    for row in (at + -stride, at, at + stride):
+        best = maximum(best, maximum(load(row), maximum(load(row + -1), load(row + 1))))
+    return best

@@ -1,0 +1,126 @@
+"""Stars scored straight from the features, one hit at a time: for when only a few places matter."""
+
+import numpy as np
+
+from dpm3d.features.patches import copy_run, run_of_cells
+from dpm3d.inference.kernels.distance_transform import SHIFTS, Planes, best_shift, first_shift
+from dpm3d.model.compiled import REACH, SIDE
+from dpm3d.runtime.jit import inlined, kernel, subroutine
+from dpm3d.runtime.scratch import whole
+from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, splat, total
+from dpm3d.structures.arrays import Array, Floats
+
+_TRIO = 3
+"""Responses are computed three by three, so that each filter vector is loaded once for nine products."""
+_PATCH = SIDE + 2 * REACH
+
+
+def work_size(depth: int) -> int:
+    return _PATCH * _PATCH * depth + 2 * SHIFTS * SHIFTS
+
+
+@kernel
+def score_roots_at(
+    stars: Array, terms: Array, blocks: Floats, grid: Planes, small: bool, work: Floats, hits: Array
+) -> None:
+    """Set each hit's score to its bias plus its root's response."""
+    cells, x, y = grid
+    run = SIDE * cells.shape[2]
+    for hit in hits:
+        star, sums = stars[hit.star], splat(0)
+        for term in terms[star.terms[0] : star.terms[1]]:
+            for row in range(SIDE):
+                left, top = hit.x + term.x - x, hit.y + term.y - y
+                values = run_of_cells(cursor(cells), cells.shape, left, top + row, SIDE, cursor(work))
+                weights, products = cursor(blocks) + (term.filter * SIDE + row) * run, splat(0)
+                for at in range(0, run, LANES):
+                    products = fma(load(values + at), load(weights + at), products)
+                sums += products * term.weight
+        hit.score = star.bias[int(small)] + total(sums)
+
+
+@kernel
+def add_parts_at(
+    stars: Array,
+    parts: Array,
+    terms: Array,
+    filters: Floats,
+    grid: Planes,
+    bars: Floats,
+    reach: int,
+    work: Floats,
+    hits: Array,
+    gains: Floats,
+) -> None:
+    """Add each part at its best shift within `reach` of its present one. `gains` gets each one's share.
+
+    A hit whose score so far is under a part's entry in `bars` is given up, and scores minus infinity.
+    """
+    cells, x, y = grid
+    depth = cells.shape[2]
+    spare, around = cursor(work), cursor(work) + _PATCH * _PATCH * depth
+    for number in range(len(hits)):
+        hit = hits[number]
+        for index in range(stars[hit.star].parts[0], stars[hit.star].parts[1]):
+            if hit.score < bars[index]:
+                hit.score = -np.inf
+                break
+            part = parts[index]
+            shift = hit.shifts[part.identity]
+            left, top = 2 * hit.x + part.x - REACH - x, 2 * hit.y + part.y - REACH - y
+            patch, stride = _patch(cursor(cells), cells.shape, left, top, spare)
+            for tap in range(SHIFTS * SHIFTS):
+                around[tap] = 0
+            for term in terms[part.terms[0] : part.terms[1]]:
+                weights = cursor(filters) + term.filter * SIDE * SIDE * depth
+                for dv in _trios(shift[1], reach):
+                    for du in _trios(shift[0], reach):
+                        corner, out = patch + dv * stride + du * depth, around + dv * SHIFTS + du
+                        _add_nine_responses(corner, stride, depth, weights, term.weight, out)
+            gains[number, part.identity] = best_shift(around, part.spring, reach, shift)
+            hit.score += gains[number, part.identity]
+
+
+@inlined
+def _trios(present: int, reach: int) -> range:
+    """Where in the patch the trios start that cover the shifts in reach. None may leave it."""
+    covered = whole(2 * reach + 1, _TRIO)
+    first = min(first_shift(present, reach) + REACH, SHIFTS - covered)
+    return range(first, first + covered, _TRIO)
+
+
+@inlined
+def _patch(cells: Cursor, shape: tuple[int, ...], x: int, y: int, spare: Cursor) -> tuple[Cursor, int]:
+    """All cells that a part can reach, and their row stride."""
+    rows, columns, depth = shape
+    if 0 <= x <= columns - _PATCH and 0 <= y <= rows - _PATCH:
+        return cells + (y * columns + x) * depth, columns * depth
+    for row in range(_PATCH):
+        copy_run(cells, shape, x, y + row, _PATCH, spare + row * _PATCH * depth)
+    return spare, _PATCH * depth
+
+
+@subroutine
+def _add_nine_responses(
+    corner: Cursor, stride: int, depth: int, weights: Cursor, weight: float, out: Cursor
+) -> None:
+    upper = middle = lower = (splat(0), splat(0), splat(0))
+    for row in range(SIDE):
+        for at in range(0, SIDE * depth, LANES):
+            values, factor = corner + row * stride + at, load(weights + row * SIDE * depth + at)
+            upper = _three_more(upper, values, depth, factor)
+            middle = _three_more(middle, values + stride, depth, factor)
+            lower = _three_more(lower, values + 2 * stride, depth, factor)
+    for du in range(_TRIO):
+        out[du] += weight * total(upper[du])
+        out[du + SHIFTS] += weight * total(middle[du])
+        out[du + 2 * SHIFTS] += weight * total(lower[du])
+
+
+@inlined
+def _three_more(sums: tuple[Vector, ...], values: Cursor, depth: int, factor: Vector) -> tuple[Vector, ...]:
+    return (
+        fma(load(values), factor, sums[0]),
+        fma(load(values + depth), factor, sums[1]),
+        fma(load(values + 2 * depth), factor, sums[2]),
+    )

@@ -1,0 +1,35 @@
+"""Greedy suppression of boxes that repeat a better one."""
+
+import numpy as np
+
+from dpm3d.model.model import Suppression
+from dpm3d.runtime.jit import kernel
+from dpm3d.structures.arrays import Floats, Ints
+
+
+def suppress(boxes: Floats, scores: Floats, rule: Suppression, limit: int | None = None) -> Ints:
+    """Indices of the survivors, best first. Boxes without area never survive."""
+    order = np.argsort(-scores, kind="stable")
+    ordered = np.ascontiguousarray(boxes[order], float)
+    most = len(order) if limit is None else limit
+    return order[_survivors(ordered, float(rule.overlap), float(rule.coverage), most)]
+
+
+@kernel
+def _survivors(boxes: Floats, overlap: float, coverage: float, limit: int) -> Ints:
+    kept, count = np.empty(len(boxes), np.int64), 0
+    for index in range(len(boxes)):
+        x1, y1, x2, y2 = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
+        area, survives = (x2 - x1) * (y2 - y1), x2 > x1 and y2 > y1 and count < limit
+        for better in kept[: count if survives else 0]:
+            left, top, right, bottom = boxes[better, 0], boxes[better, 1], boxes[better, 2], boxes[better, 3]
+            shared = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
+            if shared > coverage * area or shared > overlap * (
+                area + (right - left) * (bottom - top) - shared
+            ):
+                survives = False
+                break
+        if survives:
+            kept[count] = index
+            count += 1
+    return kept[:count]

@@ -1,0 +1,1 @@
+"""The second stage: heads on the features of each proposal's crop."""

@@ -1,0 +1,125 @@
+"""Boxes of a picture as grids of feature cells, and as the heads' inputs."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d.features.colours import cell_colours
+from dpm3d.features.gradients import gradients_of
+from dpm3d.features.hog import CHANNELS, Hog, histograms
+from dpm3d.features.patches import mirrored
+from dpm3d.features.planar_image import Raster
+from dpm3d.model.refiner_weights import CROP_CHANNELS, Encoding, Kind
+from dpm3d.runtime.scratch import borrowed_scratch
+from dpm3d.runtime.simd.matmul import product
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Array, Floats, Mask
+
+STEPS_PER_UNIT = 24
+"""Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
+_CONTEXT = 1.15
+"""The cells span this many times the box."""
+_HOG_CELL = 6
+_MIRROR_ORDER = np.r_[Hog.mirror_order, CHANNELS : CROP_CHANNELS["hog"]]
+_NEAR_EDGE = 0.2
+"""Of the box's size."""
+_CUE_GAIN = 3
+"""So that five numbers are not lost among two thousand."""
+_BATCH = 32
+_WHITENING = 0.25
+"""The power of its variance that a projected channel is divided by: halfway to white."""
+
+
+class _Layout(NamedTuple):
+    cells: int
+    kept: int
+    """Channels of a cell after projection."""
+
+
+_LAYOUTS = {"hog": _Layout(cells=120, kept=16), "deep": _Layout(cells=48, kept=64)}
+
+
+class Cropper:
+    """Cuts crops from one picture, taking large ones from halved copies."""
+
+    def __init__(self, raster: Raster) -> None:
+        self.size = raster.width, raster.height
+        self._octaves = [raster]
+
+    def inputs(self, encoding: Encoding, windows: Floats, flipped: Mask) -> Array:
+        """(N × K, inputs) int8: each of N boxes in K ways, mirrored where `flipped`, (N, K), says so."""
+        inputs = [np.empty((0, encoding.inputs), np.int8)]
+        for start in range(0, len(windows), _BATCH):
+            batch = windows[start : start + _BATCH], flipped[start : start + _BATCH]
+            cells = self.cells(encoding.kind, encoding.grid, *batch)
+            cells -= encoding.mean
+            pieces = (
+                product(cells.reshape(-1, cells.shape[2]), encoding.axes).reshape(len(cells), -1),
+                np.einsum("ncd->nd", cells) * (encoding.scales / cells.shape[1]),
+                self._box_cues(*batch),
+            )
+            steps = np.hstack(pieces, dtype=np.float32) * STEPS_PER_UNIT
+            inputs.append(np.rint(steps).clip(-127, 127).astype(np.int8))
+        return np.vstack(inputs)
+
+    def cells(self, kind: Kind, grid: tuple[int, int], windows: Floats, flipped: Mask) -> Floats:
+        """(N × K, cells, channels) for at least one box."""
+        if kind == "deep":
+            from dpm3d.inference.refiner import network  # it imports torch
+
+            crops = self._crops(windows, np.array(grid) * network.CELL, _CONTEXT)
+            pixels = np.stack([crop.pixels() for crop in crops]).repeat(flipped.shape[1], axis=0)
+            pixels[flipped.ravel()] = pixels[flipped.ravel(), :, ::-1]
+            return network.cells_of(pixels)
+        padded = np.add(grid, 2)  # HOG drops the outermost cells
+        crops = self._crops(windows, padded * _HOG_CELL, _CONTEXT * padded / grid)
+        cells = np.empty((len(crops), grid[1], grid[0], CROP_CHANNELS[kind]), np.float32)
+        with borrowed_scratch() as scratch:
+            for crop, own in zip(crops, cells, strict=True):
+                own[..., :CHANNELS] = histograms(gradients_of(crop, scratch), _HOG_CELL, scratch)
+                cell_colours(crop.samples, _HOG_CELL, own[..., CHANNELS:])
+        cells = cells.repeat(flipped.shape[1], axis=0)
+        cells[flipped.ravel()] = mirrored(cells[flipped.ravel()], _MIRROR_ORDER)
+        return cells.reshape(len(cells), -1, CROP_CHANNELS[kind])
+
+    def _crops(self, windows: Floats, size: Array, growth: Floats | float) -> list[Raster]:
+        spans = np.maximum(boxes.sizes(windows), 1) * growth
+        halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
+        while len(self._octaves) <= halvings.max():
+            last = self._octaves[-1]
+            width, height = (last.width + 1) // 2, (last.height + 1) // 2
+            self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
+        regions = boxes.from_centres(boxes.centres(windows), spans) / 2.0 ** halvings[:, None]
+        width, height = size.tolist()
+        return [
+            self._octaves[octave].resampled(region, width, height)
+            for octave, region in zip(halvings.tolist(), regions.tolist(), strict=True)
+        ]
+
+    def _box_cues(self, windows: Floats, flipped: Mask) -> Floats:
+        windows, flipped = windows.repeat(flipped.shape[1], axis=0), flipped.ravel()
+        sizes = np.maximum(boxes.sizes(windows), 1)
+        margins = np.hstack([windows[:, :2], self.size - windows[:, 2:]]) / np.tile(sizes, 2)
+        margins[flipped] = margins[flipped][:, [2, 1, 0, 3]]
+        at_edge = (1 - margins / _NEAR_EDGE).clip(0, 1)
+        return np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), at_edge]).astype(np.float32) * _CUE_GAIN
+
+
+def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:
+    """Columns and rows that suit the usual shape of these boxes."""
+    aspect = np.median(np.divide(*boxes.sizes(objects).T)).clip(1 / 2, 2)
+    columns = round(math.sqrt(_LAYOUTS[kind].cells * aspect))
+    return columns, round(_LAYOUTS[kind].cells / columns)
+
+
+def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> Encoding:
+    """Principal axes of sample cells, (N, cells, channels)."""
+    flat = cells.reshape(-1, cells.shape[2])
+    variances, axes = np.linalg.eigh(np.cov(flat.T))
+    kept = slice(-_LAYOUTS[kind].kept, None)
+    variances = np.maximum(variances[kept], 1e-6)
+    gains = variances**-_WHITENING
+    axes = axes[:, kept] * gains / np.sqrt(np.mean(variances * gains**2))
+    scales = np.full(flat.shape[1], 1 / max(np.sqrt(flat.var(axis=0).mean()), 1e-3))
+    return Encoding(kind, grid, *(array.astype(np.float32) for array in (flat.mean(axis=0), axes, scales)))

@@ -1,0 +1,44 @@
+"""What the heads' outputs mean, and how they follow from the inputs."""
+
+import numpy as np
+
+from dpm3d.inference.refiner.crops import STEPS_PER_UNIT
+from dpm3d.model.refiner_weights import AZIMUTH, HARMONICS, SHIFTS, Heads
+from dpm3d.runtime.simd.matmul import product
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Array, Floats
+
+SHIFT_UNIT = 0.1
+"""Of the box's width or height."""
+ELEVATION_UNIT = 15.0
+_LARGEST_SHIFT = 0.45
+"""So that a box cannot turn inside out."""
+
+
+def outputs_of(heads: Heads, inputs: Array) -> Floats:
+    """(N, OUTPUTS) from 8-bit inputs."""
+    units = np.maximum(product(inputs, heads.hidden[:-1]) / STEPS_PER_UNIT + heads.hidden[-1], 0)
+    outputs: Floats = product(units, heads.output[:-1]) + heads.output[-1]
+    return outputs
+
+
+def shifts_between(windows: Floats, targets: Floats) -> Floats:
+    return (targets - windows) / np.tile(boxes.sizes(windows), 2) / SHIFT_UNIT
+
+
+def shifted(windows: Floats, shifts: Floats) -> Floats:
+    shares = (shifts * SHIFT_UNIT).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+    moved: Floats = windows + shares * np.tile(boxes.sizes(windows), 2)
+    return moved
+
+
+def mirrored_shifts(shifts: Floats) -> Floats:
+    return shifts[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+
+
+def mirrored(outputs: Floats) -> Floats:
+    """What the outputs for mirrored crops say of the crops themselves."""
+    turned = outputs.copy()
+    turned[:, SHIFTS] = mirrored_shifts(outputs[:, SHIFTS])
+    turned[:, AZIMUTH.stop - HARMONICS :] *= -1
+    return turned

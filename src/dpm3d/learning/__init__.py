@@ -1,1 +1,0 @@
-"""Learning a model: its first form, mining, the loss and the solver."""

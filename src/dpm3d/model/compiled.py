@@ -1,0 +1,70 @@
+"""All that the engine sees of a model: two banks of filters, and stars that refer to them.
+
+A star's position is the coarse cell corner nearest its root's centre. Root terms lie in coarse cells from
+there, and parts in fine cells from twice that position.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpm3d.structures.arrays import Array, Floats, Ints
+
+SIDE = 6
+"""Cells along a part filter, and along the blocks that root filters are cut into."""
+REACH = 4
+"""How many fine cells a part may move from its anchor, each way."""
+
+TERM = np.dtype([("filter", "i8"), ("x", "i8"), ("y", "i8"), ("weight", "f4")], align=True)
+"""One weighted filter response. A root or part is the sum of its terms; a part's lie on its anchor."""
+PART = np.dtype(
+    [("identity", "i8"), ("x", "i8"), ("y", "i8"), ("terms", "i8", 2), ("spring", "f4", 5)], align=True
+)
+"""`terms` is a start and stop. Moving by (du, dv) costs `spring` · (du, dv, du², dv², du·dv)."""
+STAR = np.dtype(
+    [
+        ("view", "i8"),
+        ("azimuth", "f8"),
+        ("box", "f8", 4),
+        ("terms", "i8", 2),
+        ("parts", "i8", 2),
+        ("bias", "f4", 2),
+    ],
+    align=True,
+)
+"""`view` is the model's nearest view, `box` is in coarse cells, and `bias[1]` holds on small levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stars:
+    stars: Array
+    parts: Array
+    terms: Array
+    root_blocks: Floats
+    part_filters: Floats
+    """Both (N, 6, 6, depth), with mirror images written out."""
+    filter_origins: Ints
+    """Which of the model's part filters each of `part_filters` came from."""
+
+    def __len__(self) -> int:
+        return len(self.stars)
+
+    def parts_of(self, star: int) -> Array:
+        start, stop = self.stars["parts"][star]
+        return self.parts[start:stop]
+
+    @cached_property
+    def root_span(self) -> tuple[int, int, int, int]:
+        """The least x and y, and the greatest, of any root block's corner."""
+        return _span(np.concatenate([self.terms[start:stop] for start, stop in self.stars["terms"]]), 0)
+
+    @cached_property
+    def part_span(self) -> tuple[int, int, int, int]:
+        """The same for the corners that parts can move to."""
+        return _span(self.parts, REACH)
+
+
+def _span(placed: Array, reach: int) -> tuple[int, int, int, int]:
+    x, y = placed["x"].tolist() or [0], placed["y"].tolist() or [0]
+    return min(x) - reach, min(y) - reach, max(x) + reach, max(y) + reach

@@ -1,0 +1,1 @@
+"""Model files: dpm3d's own, and voc-release5's."""

@@ -1,0 +1,91 @@
+"""The refiner as stored: how crops become numbers, the heads on them, and how far each head is trusted."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Literal, TypeAlias
+
+from dpm3d.errors import InputError
+from dpm3d.features.hog import CHANNELS
+from dpm3d.structures.arrays import Floats
+
+Kind: TypeAlias = Literal["hog", "deep"]
+
+NETWORK = "facebook/dinov2-small"
+CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 3 * 384}
+"""HOG and four of colour; or three layers of the network."""
+BOX_CUES = 5
+"""Inputs that describe the box itself: its aspect, and which of its sides lie on the picture's edge."""
+
+HARMONICS = 12
+SHIFTS = slice(0, 4)
+FITS = slice(4, 6)
+ELEVATION = 6
+AZIMUTH = slice(7, 7 + 2 * HARMONICS)
+OUTPUTS = AZIMUTH.stop
+"""The heads' outputs: a shift of each side, the log odds of a loose and of a tight fit, an elevation, and
+the cosine then sine coefficients of the azimuth's log density."""
+
+SCORE_CUES = 4
+AZIMUTH_CUES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """From the cells of a crop to the heads' inputs."""
+
+    kind: Kind
+    grid: tuple[int, int]
+    """Columns and rows of cells."""
+    mean: Floats
+    """(channels,)."""
+    axes: Floats
+    """(channels, kept): what each cell is projected on."""
+    scales: Floats
+    """(channels,): what the average of all cells is multiplied by."""
+
+    @property
+    def inputs(self) -> int:
+        return int(self.grid[0] * self.grid[1] * self.axes.shape[1] + len(self.mean) + BOX_CUES)
+
+
+@dataclass(frozen=True, eq=False)
+class Heads:
+    """One shared layer of rectified units, and linear outputs. The last row of each matrix is its bias."""
+
+    hidden: Floats
+    """(inputs + 1, units)."""
+    output: Floats
+    """(units + 1, OUTPUTS)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trust:
+    """What cross-validation made of each head."""
+
+    moves_boxes: bool
+    score: Floats
+    """(SCORE_CUES,): the weights of 1, the raw score and the two fits in a detection's log odds."""
+    azimuth: Floats | None
+    """(AZIMUTH_CUES,): the weights of the head, the view and the view's axis in the azimuth's log density."""
+    elevation: tuple[float, float] | None
+    """Degrees for each unit of the head's output, and degrees added. None if no label had an elevation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    encoding: Encoding
+    heads: Heads
+    trust: Trust
+    mirror: bool
+    """Whether a crop's mirror image shows the same kind of object."""
+    network: str | None = None
+    """The Hugging Face name of the network behind `deep`."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.encoding.kind
+
+
+def check_available(kind: Kind) -> None:
+    if kind == "deep" and not all(map(find_spec, ("torch", "transformers"))):
+        raise InputError("the deep refiner needs PyTorch and Transformers: pip install 'dpm3d[deep]'")

@@ -1,0 +1,1 @@
+"""Geometry recovered from detections."""

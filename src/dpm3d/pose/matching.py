@@ -1,0 +1,142 @@
+"""One object in several pictures: which parts correspond, and how the views are related (Pepik §4.5)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+
+from dpm3d.detector import Detector
+from dpm3d.errors import InputError
+from dpm3d.features.planar_image import Raster
+from dpm3d.inference.class_detector import Wanted
+from dpm3d.inference.decoding import Describer
+from dpm3d.inference.hits import best_first, joined
+from dpm3d.inference.joint_placement import place_jointly
+from dpm3d.io.images import ImageLike, read_image
+from dpm3d.model.interpolation import blends_of
+from dpm3d.model.model import Model, Shape
+from dpm3d.pose.two_views import FEWEST_POINTS, DistantCamera, Evidence, fit_cameras, fundamental_matrix
+from dpm3d.runtime.scratch import borrowed_scratch
+from dpm3d.runtime.workers import thread_count
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.arrays import Floats, Mask
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
+from dpm3d.training.mining.loss_augmented_inference import place_object
+from dpm3d.training.mining.miner import Miner
+
+_MOST_HITS = 200
+_SAME_PLACE, _SAME_VIEW = 0.5, 40.0
+_SCORE_SPREAD = 0.25
+_USUALLY_SHOWN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    detections: tuple[Detections, Detections]
+    """The object in each picture."""
+    points: Floats
+    """(2, parts, 2): each part's centre in each picture. A hidden part lies where the visible ones put it."""
+    visible: Mask
+    """(2, parts)."""
+    fundamental: Floats
+    """F with (x₂, y₂, 1) F (x₁, y₁, 1)ᵀ = 0, for cameras that are far from the object."""
+
+
+def match(
+    detector: Detector,
+    first: ImageLike,
+    second: ImageLike,
+    *,
+    threshold: float | None = None,
+    threads: int | None = None,
+) -> Match:
+    """Relate the best detection in one picture to the best in another, however far apart the views are."""
+    shape, wanted = _shape_of(detector.model), Wanted(threshold)
+    wanted.check()
+    [finder], found = detector.finders(), []
+    for name, image in (("first", first), ("second", second)):
+        pixels = read_image(image)
+        raster = Raster.of(pixels)
+        hits = finder.hits(raster, wanted, thread_count(threads))
+        best = finder.finish(raster, hits, wanted)[:1]
+        if not len(best):
+            raise InputError(
+                f"no '{detector.model.label}' was found in the {name} picture; try a lower threshold"
+            )
+        if best.parts_visible.sum() < FEWEST_POINTS:
+            raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
+        near = finder.describe(raster, best_first(hits, _MOST_HITS))
+        found.append(replace(_averaged(detector.model, best, near), image=pixels))
+    anchors, hull = (points / shape.extents.max() for points in (shape.centres, shape.hull))
+    cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, shape.elevation) for each in found])
+    visible = np.concatenate([each.parts_visible for each in found])
+    seen = boxes.centres(np.concatenate([each.parts for each in found]))
+    points = np.where(visible[..., None], seen, [camera.project(anchors * stretch) for camera in cameras])
+    return Match((found[0], found[1]), points, visible, fundamental_matrix(*cameras))
+
+
+def place_parts(
+    detector: Detector, images: Sequence[ImageLike], boxes: ArrayLike, azimuths: ArrayLike
+) -> Detections:
+    """Place the parts of one object jointly in views whose boxes and azimuths are known (Pepik eq. 11).
+
+    There is a row for each picture, and all rows have the same `parts_3d`.
+    """
+    model, shape = detector.model, _shape_of(detector.model)
+    known = Objects(np.asarray(boxes, float), azimuths=np.asarray(azimuths, float))
+    if len(known) != len(images) or not len(known) or not np.isfinite([*known.boxes.T, known.azimuths]).all():
+        raise InputError("give one finite box and one azimuth for each picture")
+    miner, placed = Miner(model, blends_of(model)), []
+    distances = viewpoints.distance(known.azimuths[:, None], miner.stars.stars["azimuth"], model.symmetry)
+    with borrowed_scratch() as scratch:
+        for number, (image, box, own) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
+            raster = Raster.of(read_image(image))
+            box = np.clip(box, 0, [raster.width, raster.height] * 2)
+            found = (box[2:] > box[:2]).all() and place_object(
+                miner, raster, box, own == own.min(), None, scratch
+            )
+            if not found:
+                raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")
+            placed.append(found.best)
+    moves = place_jointly(model, miner.blends, [each.level for each in placed], [each.hit for each in placed])
+    described = Describer(model, miner.blends, miner.stars).describe(
+        joined([each.hit for each in placed]), known.boxes
+    )
+    parts_3d = np.tile((shape.centres + moves) / shape.extents.max(), (len(known), 1, 1))
+    return replace(described, scores=np.array(math.nan), azimuths=known.azimuths, parts_3d=parts_3d)
+
+
+def _shape_of(model: Model) -> Shape:
+    if model.shape is None:
+        raise InputError(
+            f"the '{model.label}' model is 2D; only one trained with meshes knows its parts across views"
+        )
+    return model.shape
+
+
+def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
+    """The best detection, moved to the mean of the hits like it. One hit knows its place only to a cell."""
+    turns = viewpoints.difference(hits.azimuths, best.azimuths)
+    alike = (boxes.overlaps(best.boxes, hits.boxes)[0] > _SAME_PLACE) & (np.abs(turns) < _SAME_VIEW)
+    if not alike.any():
+        return best
+    hits, turns = hits[alike], turns[alike]
+    weights = softmax(hits.scores / _SCORE_SPREAD)
+    shown = weights @ hits.parts_visible
+    sums = np.einsum("n,npc->pc", weights, np.nan_to_num(hits.parts))
+    parts = np.where((shown > _USUALLY_SHOWN)[:, None], sums / shown.clip(1e-9)[:, None], best.parts)
+    if model.refinement:  # its box and azimuth are better than any mean
+        return replace(best, parts=parts)
+    azimuths = viewpoints.wrap(best.azimuths + weights @ turns)
+    return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)
+
+
+def _evidence(found: Detections, anchors: Floats, elevation: float) -> Evidence:
+    visible, box = found.parts_visible[0], found.boxes[0]
+    elevation = float(np.nan_to_num(found.elevations[0], nan=elevation))
+    guess = DistantCamera(found.azimuths[0], elevation, float(boxes.sizes(box).max()), *boxes.centres(box))
+    return Evidence(anchors[visible], boxes.centres(found.parts[0, visible]), box, guess)

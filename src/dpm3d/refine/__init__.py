@@ -1,1 +1,0 @@
-"""The second stage: heads on the features of each candidate's crop."""

@@ -1,0 +1,1 @@
+"""What the computation runs on: compiled kernels, scratch memory, threads and clusters."""

@@ -1,0 +1,74 @@
+"""Arrays that start on a cache line, and scratch space that is reused instead of paged in again."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from dpm3d.runtime.jit import brief_kernel, inlined
+from dpm3d.structures.arrays import Array, Floats
+
+_LINE = 16
+"""Floats in a cache line."""
+_KEPT_FLOATS = 16_000_000
+"""Larger scratch space goes back to the system after use."""
+
+# Once glibc has freed a block this large, it keeps smaller ones instead of paging them in for each picture.
+np.empty(31 << 20, np.uint8)
+
+
+@inlined
+def whole(count: int, unit: int) -> int:
+    """The smallest multiple of `unit` that holds `count`, for kernels."""
+    return (count + unit - 1) // unit * unit
+
+
+round_up = whole.py_func  # type: ignore[attr-defined]
+"""The same, for Python."""
+
+
+def aligned(*shape: int) -> Floats:
+    """An uninitialised float32 array that starts on a cache line."""
+    return _aligned_floats(math.prod(shape)).reshape(shape)
+
+
+@brief_kernel
+def _aligned_floats(count: int) -> Floats:
+    spare = np.empty(count + _LINE, np.float32)
+    skipped = (_LINE - np.int64(spare.ctypes.data) // 4) % _LINE
+    return spare[skipped : skipped + count]
+
+
+class Scratch:
+    """Named float32 buffers for one thread. Asking for a name again overwrites what it held."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, Array] = {}
+
+    def floats(self, name: str, *shape: int) -> Floats:
+        count = math.prod(shape)
+        buffer = self._buffers.get(name)
+        if buffer is None or len(buffer) < count:
+            buffer = self._buffers[name] = aligned(count)
+            buffer.fill(0)  # lanes past the end of a row are computed and dropped; denormals there are slow
+        return buffer[:count].reshape(shape)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._buffers.values()))
+
+
+_idle: list[Scratch] = []
+
+
+@contextmanager
+def borrowed_scratch() -> Iterator[Scratch]:
+    """Scratch space that no other thread is using. No lock is held, so a fork cannot inherit one."""
+    try:
+        scratch = _idle.pop()
+    except IndexError:
+        scratch = Scratch()
+    yield scratch
+    if scratch.size <= _KEPT_FLOATS:
+        _idle.append(scratch)

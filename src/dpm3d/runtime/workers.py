@@ -1,0 +1,74 @@
+"""The one seam through which work is spread: over local threads, or over a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from dpm3d.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor | None = None
+    """None runs everything in the calling thread."""
+    count: int = 1
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
+    ) -> Iterator[Result]:
+        """Results in the items' order, with only a few in flight, so memory does not grow with the input."""
+        if self.executor is None:
+            yield from map(function, items)
+            return
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(self.executor.submit(function, item))
+                if len(pending) > max(ahead, 3 * self.capacity()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+    def capacity(self) -> int:
+        """How many items can be worked on right now."""
+        return self.count
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else the cores that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    return threads
+
+
+@contextmanager
+def open_workers(threads: int | None = None, cluster: Any = None) -> Iterator[Workers]:
+    """Workers for one job. No thread outlives the block, so forking afterwards is safe.
+
+    `cluster` is the address of a Dask scheduler, or a `distributed.Client`.
+    """
+    count = thread_count(threads)
+    if cluster is not None:
+        try:
+            from dpm3d.runtime.cluster import open_cluster
+        except ModuleNotFoundError as error:
+            raise InputError("a cluster needs Dask: pip install 'dpm3d[cluster]'") from error
+        with open_cluster(cluster) as workers:
+            yield workers
+    elif count == 1:
+        yield Workers()
+    else:
+        with ThreadPoolExecutor(count) as executor:
+            yield Workers(executor, count)

@@ -1,0 +1,1 @@
+"""Boxes, viewpoints and the columns of labelled and detected objects."""

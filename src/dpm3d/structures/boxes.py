@@ -1,0 +1,55 @@
+"""Boxes as (..., 4) arrays of x1, y1, x2, y2 in continuous pixels; width is x2 - x1."""
+
+import numpy as np
+
+from dpm3d.structures.arrays import Floats
+
+
+def sizes(boxes: Floats) -> Floats:
+    """Width and height, (..., 2)."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: Floats) -> Floats:
+    """Centre x and y, (..., 2)."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def from_centres(centre: Floats, size: Floats) -> Floats:
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
+
+
+def areas(boxes: Floats) -> Floats:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    """The area that each of N boxes shares with each of M, (N, M)."""
+    a, b = first[:, None], second[None]
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """Intersection over union, (N, M)."""
+    shared = intersections(first, second)
+    ratio: Floats = shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
+    return ratio
+
+
+def coverage(first: Floats, second: Floats) -> Floats:
+    """The share of each first box's own area that each second box covers, (N, M)."""
+    ratio: Floats = intersections(first, second) / np.maximum(areas(first)[:, None], 1e-12)
+    return ratio
+
+
+def clip(boxes: Floats, width: float, height: float) -> Floats:
+    return np.minimum(np.maximum(boxes, 0), (width, height, width, height))
+
+
+def mirror(boxes: Floats, width: float) -> Floats:
+    """The same boxes in the left-right mirror image of a picture `width` wide."""
+    mirrored: Floats = boxes[..., [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+    return mirrored

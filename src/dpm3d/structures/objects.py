@@ -1,0 +1,103 @@
+"""The objects of one picture, labelled or detected, as columns of equal length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpm3d.errors import InputError
+from dpm3d.structures.arrays import Array, Floats, Mask
+
+
+def column(missing: object, dtype: type, shape: tuple[int, ...] = ()) -> Any:
+    """A column that may be left out, or given as one value for every row. A 0 in `shape` is any length."""
+    return field(default=None, metadata={"missing": missing, "dtype": dtype, "shape": shape})
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """N boxes and what is known of each. Unknown numbers are NaN. Index it like an array."""
+
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    """(N, 4): x1, y1, x2, y2 in pixels."""
+    labels: Array = column("", object)
+    scores: Floats = column(np.nan, float)
+    azimuths: Floats = column(np.nan, float)
+    azimuth_tolerances: Floats = column(0.0, float)
+    """How far the true azimuth may lie from `azimuths`: 0 for an exact label."""
+    azimuth_confidences: Floats = column(np.nan, float)
+    elevations: Floats = column(np.nan, float)
+    difficult: Mask = column(False, bool)
+    """Objects that are neither demanded nor counted against a detector."""
+    crowd: Mask = column(False, bool)
+    """Regions of unlabelled objects: COCO's `iscrowd` and KITTI's `DontCare`."""
+    truncations: Floats = column(0.0, float)
+    """The share outside the picture; VOC's yes-or-no flag is 1 or 0."""
+    occlusions: Floats = column(0.0, float)
+    """KITTI's levels: 0 visible, 1 partly hidden, 2 largely hidden, 3 unknown."""
+    instances: Array = column("", object)
+    """A name shared by all pictures of one physical object, or empty."""
+
+    def __post_init__(self) -> None:
+        boxes = np.asarray(self.boxes, float)
+        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
+            raise InputError(f"boxes must have shape (N, 4), not {boxes.shape}")
+        object.__setattr__(self, "boxes", boxes.reshape(-1, 4))
+        for spec in fields(self):
+            if spec.metadata:
+                object.__setattr__(self, spec.name, self._filled(spec.name, **spec.metadata))
+
+    def _filled(self, name: str, missing: object, dtype: type, shape: tuple[int, ...]) -> Array:
+        given = getattr(self, name)
+        values: Array = np.asarray(missing if given is None else given, dtype)
+        if values.ndim == 0:
+            return np.full((len(self), *shape), values, dtype)
+        if len(values) != len(self) or values.ndim != 1 + len(shape):
+            raise InputError(f"{name} has shape {values.shape}, which does not fit {len(self)} boxes")
+        return values
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: ArrayLike | slice) -> Self:
+        chosen = np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
+        return replace(self, **{name: values[chosen] for name, values in self.columns().items()})
+
+    def columns(self) -> dict[str, Any]:
+        names = ["boxes", *(spec.name for spec in fields(self) if spec.metadata)]
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def exact_azimuths(self) -> Mask:
+        """Which rows have an azimuth that is neither missing nor coarse."""
+        exact: Mask = np.isfinite(self.azimuths) & (self.azimuth_tolerances == 0)
+        return exact
+
+    def labelled(self, label: str) -> Mask:
+        """Which rows carry this label, whatever its case."""
+        wanted = label.casefold()
+        return np.array([own.casefold() == wanted for own in self.labels], bool)
+
+    @classmethod
+    def concatenate(cls, groups: Sequence[Self]) -> Self:
+        """All rows of all groups. Per-part columns are filled out to the longest."""
+        if not groups:
+            return cls()
+        joined = {"boxes": np.concatenate([group.boxes for group in groups])}
+        for spec in fields(cls):
+            if spec.metadata:
+                pieces = [getattr(group, spec.name) for group in groups]
+                if spec.metadata["shape"]:
+                    pieces = _widened(pieces, spec.metadata["missing"])
+                joined[spec.name] = np.concatenate(pieces)
+        return replace(groups[0], **joined)
+
+
+def _widened(pieces: list[Array], missing: float) -> list[Array]:
+    width = max(piece.shape[1] for piece in pieces)
+    return [
+        np.pad(piece, [(0, 0), (0, width - piece.shape[1]), (0, 0)], constant_values=missing)
+        for piece in pieces
+    ]

@@ -1,0 +1,91 @@
+"""The folder that holds a run's checkpoint and renderings, and the model file that it ends in."""
+
+import dataclasses
+import hashlib
+import logging
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors
+
+from dpm3d.errors import InputError
+from dpm3d.features.extractor import Extractor
+from dpm3d.features.planar_image import Raster
+from dpm3d.io.files import PathLike, check_output
+from dpm3d.model.format.model_file import load_record, save_record
+from dpm3d.runtime.scratch import borrowed_scratch
+from dpm3d.training.data.training_set import State
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    keeps_checkpoints: bool
+
+    def save(self, state: State) -> None:
+        if self.keeps_checkpoints:
+            save_record(state, self.folder / "checkpoint")
+
+    def load(self, features: Extractor) -> State | None:
+        if not (self.folder / "checkpoint").exists():
+            return None
+        try:
+            state: State = load_record(self.folder / "checkpoint", State, features)
+        except InputError as error:
+            _log.warning("Starting afresh, as the checkpoint cannot be used: %s.", error)
+            return None
+        return state
+
+
+def check_model_output(output: PathLike) -> None:
+    """Only a model may be replaced. Labels, textures and other inputs lie in too many files to list."""
+    path = Path(output)
+    if path.suffix.lower() == ".mat":
+        raise InputError(f"{output}: that ending is voc-release5's; end the name with .safetensors")
+    check_output(output)
+    if path.suffix != ".safetensors" and path.exists() and path.stat().st_size:
+        try:
+            safetensors.safe_open(path, "numpy")
+        except safetensors.SafetensorError as error:
+            raise InputError(f"{output}: exists and is not a model; choose another name to write") from error
+
+
+@contextmanager
+def open_workspace(output: PathLike | None, identity: object) -> Iterator[Workspace]:
+    """Beside the output, where it outlasts a failure. Runs that differ in `identity` never share one."""
+    if output is None:
+        with tempfile.TemporaryDirectory(prefix="dpm3d-") as folder:
+            yield Workspace(Path(folder), keeps_checkpoints=False)
+        return
+    digest = hashlib.sha256(msgspec.json.encode((version("dpm3d"), identity), enc_hook=_plain)).hexdigest()
+    own = Path(f"{Path(output)}.training", digest[:20])
+    own.mkdir(parents=True, exist_ok=True)
+    try:
+        yield Workspace(own, keeps_checkpoints=True)
+        shutil.rmtree(own)
+    finally:
+        for emptied in (own, own.parent):
+            with suppress(OSError):  # it still holds an unfinished run
+                emptied.rmdir()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Extractor):
+        # A user may edit their features and keep the name, so what they make of a picture counts too.
+        sample = np.random.default_rng(0).integers(0, 256, (8 * value.cell, 8 * value.cell, 3), np.uint8)
+        with borrowed_scratch() as scratch:
+            return (
+                value.describe(),
+                value.mirror_order,
+                value.grid(Raster.of(sample), scratch).round(3).tolist(),
+            )
+    array = np.asarray(value)
+    return array.tolist() if array.dtype == object else hashlib.sha256(array.tobytes()).hexdigest()

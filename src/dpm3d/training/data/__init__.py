@@ -1,0 +1,1 @@
+"""Training images: gathered, checked, rendered and held out."""

@@ -1,0 +1,87 @@
+"""The user's pictures, checked one by one and made into scenes."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.fingerprints import fingerprint
+from dpm3d.datasets.usable import skip_reasons
+from dpm3d.errors import InputError
+from dpm3d.io.images import read_image
+from dpm3d.metrics.kitti_levels import NEIGHBOURS
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures import boxes
+from dpm3d.structures.objects import Objects
+from dpm3d.training.data.training_image import Scene
+
+_NAMED = 3
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Intake:
+    pictures: list[Picture]
+    scenes: list[Scene]
+    fingerprints: list[str]
+    skipped: dict[str, int]
+    """How many objects are not learned, by reason."""
+
+
+def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: Workers) -> Intake:
+    """Every picture is decoded now, so that a bad one cannot end the run later."""
+    listed = [*dataset, *(Picture(str(path), path) for path in backgrounds)]
+    if lost := next((picture for picture in listed if picture.path is None), None):
+        raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
+    inspected = list(workers.map(_inspect, [picture.path for picture in listed if picture.path]))
+    pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
+    lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
+    scenes = [scene_of(picture, label, lookalike) for picture in pictures]
+    scenes[len(dataset) :] = [replace(scene, surely_empty=True) for scene in scenes[len(dataset) :]]
+    skipped = _report_skipped(pictures, label)
+    if len(dataset) and not any(len(scene.targets) for scene in scenes):
+        raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
+    return Intake(pictures, scenes, [mark for _, mark in inspected], skipped)
+
+
+def scene_of(picture: Picture, label: str, lookalike: str | None = None) -> Scene:
+    """Objects that scoring would not count either way are neither learned nor taken for background."""
+    assert picture.path and picture.size
+    objects = picture.objects[np.isfinite(picture.objects.boxes).all(axis=1)]
+    own = objects.labelled(label)
+    usable = own & (skip_reasons(objects, picture.size) == "")
+    ordered = np.sort(objects.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+    marked: Objects = replace(
+        objects, boxes=boxes.clip(ordered, *picture.size), labels=np.array(label), difficult=~usable
+    )
+    return Scene(
+        picture.path,
+        picture.size,
+        marked[usable],
+        marked[own | objects.crowd | objects.labelled(lookalike or label)],
+    )
+
+
+def _inspect(path: Path) -> tuple[tuple[int, int], str]:
+    height, width, _ = read_image(path).shape
+    return (width, height), fingerprint(path)
+
+
+def _report_skipped(pictures: Sequence[Picture], label: str) -> dict[str, int]:
+    skipped = defaultdict(list)
+    for picture in pictures:
+        for reason in filter(
+            None, skip_reasons(picture.objects[picture.objects.labelled(label)], picture.size)
+        ):
+            skipped[reason].append(picture.name)
+    for reason, names in skipped.items():
+        distinct = list(dict.fromkeys(names))
+        more = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
+        _log.info(
+            "Skipping %d × %s (%s): in %s%s.", len(names), label, reason, ", ".join(distinct[:_NAMED]), more
+        )
+    return {reason: len(names) for reason, names in skipped.items()}

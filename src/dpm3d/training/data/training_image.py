@@ -1,0 +1,93 @@
+"""Training pictures as the miners see them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from dpm3d.features.planar_image import Raster
+from dpm3d.io.images import read_image
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.arrays import Floats, Mask
+from dpm3d.structures.objects import Objects
+
+_MOST_IN_CROWD = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    path: Path
+    size: tuple[int, int]
+    targets: Objects
+    """The objects to learn from."""
+    occupied: Objects
+    """All that is not background: the targets, and difficult, skipped and crowd objects."""
+    number: int = 0
+    """Its place among the scenes of a course."""
+    held_out: bool = False
+    surely_empty: bool = False
+    """Given as a picture without the object, so that no hit in it is taken for an unlabelled one."""
+    rendered: bool = False
+    turntable: int | None = None
+    """Shared by renderings of one mesh from all sides, whose parts are placed jointly."""
+    flipped: bool = False
+    quarter_turns: int = 0
+    warp: Floats | None = None
+    """(2, 3): the affine map that is applied last."""
+
+    @property
+    def pixels(self) -> int:
+        return self.size[0] * self.size[1]
+
+    def raster(self) -> Raster:
+        pixels = np.rot90(read_image(self.path), self.quarter_turns)
+        pixels = pixels[:, ::-1] if self.flipped else pixels
+        if self.warp is not None:
+            warped = cv2.warpAffine(pixels, self.warp, self.size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+            pixels = np.asarray(warped, np.uint8)
+        return Raster.of(pixels)
+
+    def mirrored(self) -> Self:
+        targets, occupied = (
+            replace(
+                objects,
+                boxes=boxes.mirror(objects.boxes, self.size[0]),
+                azimuths=viewpoints.mirror(objects.azimuths),
+            )
+            for objects in (self.targets, self.occupied)
+        )
+        return replace(self, targets=targets, occupied=occupied, flipped=not self.flipped)
+
+    def distorted(self, tilt: float, across: float, down: float) -> Self:
+        """Tilted by so many degrees, then stretched. Boxes move and stretch, and stay upright."""
+        stretch = np.array([across, down])
+        warp = stretch[:, None] * cv2.getRotationMatrix2D((self.size[0] / 2, self.size[1] / 2), tilt, 1)
+        width, height = np.rint(stretch * self.size).astype(int).tolist()
+
+        def moved(objects: Objects) -> Objects:
+            centres = boxes.centres(objects.boxes) @ warp[:, :2].T + warp[:, 2]
+            placed = boxes.from_centres(centres, boxes.sizes(objects.boxes) * stretch)
+            return replace(objects, boxes=boxes.clip(placed, width, height))
+
+        return replace(
+            self, size=(width, height), targets=moved(self.targets), occupied=moved(self.occupied), warp=warp
+        )
+
+    def turned(self, quarters: int) -> Self:
+        """An empty picture on its side or head, which is as good as a new one."""
+        if not self.surely_empty:
+            return self
+        width, height = self.size
+        return replace(self, size=(height, width) if quarters % 2 else self.size, quarter_turns=quarters % 4)
+
+    def is_clear(self, windows: Floats, overlap: float, besides: Floats | None = None) -> Mask:
+        """Which windows lie outside crowds, and overlap no object by this much, `besides` one box."""
+        crowd = self.occupied.crowd
+        others = self.occupied.boxes[~crowd]
+        if besides is not None:
+            others = others[~np.isclose(others, besides).all(axis=1)]
+        on_object = boxes.overlaps(windows, others) >= overlap
+        in_crowd = boxes.coverage(windows, self.occupied.boxes[crowd]) >= _MOST_IN_CROWD
+        return np.asarray(~np.hstack([on_object, in_crowd]).any(axis=1))

@@ -1,0 +1,1 @@
+"""The initial model: mixture components, root filters and parts."""

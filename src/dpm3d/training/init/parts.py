@@ -1,0 +1,78 @@
+"""A 2D model's first parts, placed where its roots are strongest (Felzenszwalb et al. 2010, §5.2)."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import zoom
+
+from dpm3d.model.compiled import SIDE
+from dpm3d.model.model import Model, Part
+from dpm3d.structures.arrays import Floats
+
+FIRST_STIFFNESS = 0.005
+_FIRST_STRENGTH = 0.025
+"""New parts are faint copies of the root. Strong ones would pull the positives to the strongest view."""
+_PASSES = 4
+
+
+def add_parts(model: Model, count: int) -> Model:
+    fine_roots = [at_part_resolution(root) for root in model.weights.roots]
+    anchors = [_cover(energy_of(fine), count) for fine in fine_roots]
+    views = []
+    for view in model.views:
+        last_x = fine_roots[view.root].shape[1] - SIDE
+        parts = (
+            Part(
+                at,
+                view.root * count + at,
+                view.root * count + at,
+                view.mirrored,
+                (last_x - x if view.mirrored else x, y),
+            )
+            for at, (x, y) in enumerate(anchors[view.root])
+        )
+        views.append(replace(view, parts=tuple(parts)))
+    filters = np.array(
+        [first_filter(fine, *at) for fine, own in zip(fine_roots, anchors, strict=True) for at in own]
+    )
+    springs = np.tile([0, 0, FIRST_STIFFNESS, FIRST_STIFFNESS], (len(filters), 1))
+    return replace(
+        model, views=tuple(views), weights=replace(model.weights, filters=filters, springs=springs)
+    )
+
+
+def at_part_resolution(root: Floats) -> Floats:
+    fine: Floats = zoom(root, (2, 2, 1), order=1, mode="nearest", grid_mode=True)
+    return fine
+
+
+def energy_of(cells: Floats) -> Floats:
+    """How much each cell of a filter rewards edges. The last channel only marks the picture's border."""
+    energy: Floats = np.square(cells[..., :-1].clip(0)).sum(axis=2)
+    return energy
+
+
+def window_sums(energy: Floats) -> Floats:
+    sums: Floats = sliding_window_view(energy, (SIDE, SIDE)).sum(axis=(2, 3))
+    return sums
+
+
+def first_filter(fine_root: Floats, x: int, y: int) -> Floats:
+    """The corner may lie outside the root, by up to a part's side."""
+    padded = np.pad(fine_root, [(SIDE, SIDE), (SIDE, SIDE), (0, 0)])
+    return _FIRST_STRENGTH * padded[y + SIDE : y + 2 * SIDE, x + SIDE : x + 2 * SIDE]
+
+
+def _cover(energy: Floats, count: int) -> list[tuple[int, int]]:
+    """Corners of parts that cover much energy. Each in turn moves to the best place that the others leave."""
+    anchors: list[tuple[int, int]] = []
+    for _ in range(_PASSES * count):
+        anchors = anchors[len(anchors) == count :]
+        left = energy.copy()
+        for x, y in anchors:
+            left[y : y + SIDE, x : x + SIDE] *= 0.1  # not 0, so that parts spread out even on a small root
+        sums = window_sums(left)
+        y, x = divmod(int(sums.argmax()), sums.shape[1])
+        anchors.append((x, y))
+    return anchors

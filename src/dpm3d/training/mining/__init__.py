@@ -1,0 +1,1 @@
+"""Examples for the SVM: latent positives, loss-augmented inference and hard negatives."""

@@ -1,0 +1,1 @@
+"""What is fitted once the SVM's weights are fixed."""

@@ -1,0 +1,140 @@
+"""Learning the thresholds of `fast` search from the hits on and around labelled objects.
+
+A model scores its own training objects too well, so the thresholds come from weak hits: those of the wrong
+size or view, or beside an object, that only just clear the floor.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dpm3d.datasets import Dataset, default_split, load_dataset
+from dpm3d.datasets.dataset import Picture
+from dpm3d.datasets.usable import skip_reasons
+from dpm3d.detector import Detector
+from dpm3d.errors import InputError
+from dpm3d.features.planar_image import Raster
+from dpm3d.features.pyramid import Level, Pyramid, Window
+from dpm3d.inference.cascade import by_merit, filter_shares
+from dpm3d.inference.hits import part_owners
+from dpm3d.inference.local_search import box_in_reach, fitting_steps, level_under, positions_around
+from dpm3d.inference.scorer import Scorer
+from dpm3d.io.files import PathLike
+from dpm3d.io.images import read_image
+from dpm3d.model.compiled import Stars
+from dpm3d.model.compiler import assemble
+from dpm3d.model.interpolation import own_blends
+from dpm3d.model.model import Cascade, Model
+from dpm3d.runtime.scratch import Scratch, borrowed_scratch
+from dpm3d.runtime.workers import Workers, open_workers
+from dpm3d.structures import boxes
+from dpm3d.structures.arrays import Floats, Ints
+
+_MOST_OBJECTS = 120
+_OCTAVES = (-0.8, -0.4, 0.0, 0.4, 0.8)
+"""The sizes at which an object is searched, from the one that fits it."""
+_CELLS_AROUND = 5
+_WEAK = 0.25
+"""How far from the floor a weak hit's score may lie, in standard deviations of all the peaks' scores."""
+_KEPT_SHARE = 0.8
+"""Of weak hits, at each stage. Stronger ones fare better, and an object has many hits."""
+
+
+class _Samples(NamedTuple):
+    """The peaks of each star's scores, however low."""
+
+    stars: Ints
+    scores: Floats
+    gains: Floats
+    """(hits, identities): what each part added."""
+
+
+def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0) -> Cascade:
+    """The cascade for a model, from a bounded sample of the objects that carry its label."""
+    objects = _sampled_objects(dataset, model.label, seed)
+    stars = assemble(model, own_blends(model))
+    search = partial(_samples_around, Pyramid(model.features, model.enlargement), Scorer(stars))
+    samples = _joined(list(workers.map(search, objects)))
+    # The tails are heavy, so that a star with no weak hit still learns from its nearest.
+    distances = (samples.scores - model.floor) / max(_WEAK * samples.scores.std(), 1e-6)
+    weakness = (1 + distances**2) ** -3
+    mean_gains = partial(_mean_gains, stars, len(model.weights.filters), samples)
+    gains = mean_gains(weakness)
+    merits = gains - mean_gains(np.ones_like(weakness))
+    surprises = _surprises(by_merit(stars, merits), gains, samples, model.part_count)
+    slacks = np.quantile(surprises, _KEPT_SHARE, axis=0, weights=weakness, method="inverted_cdf")
+    return Cascade(gains, merits, slacks)
+
+
+def _mean_gains(stars: Stars, filters: int, samples: _Samples, weights: Floats) -> Floats:
+    """For each of the model's part filters, the weighted mean of what it added."""
+    by_star = (samples.stars == np.arange(len(stars))[:, None]) * weights
+    owners, shares = part_owners(stars), filter_shares(stars, filters)
+    sums = (by_star @ samples.gains)[owners, stars.parts["identity"]] @ shares
+    means: Floats = sums / np.maximum(by_star.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
+    return means
+
+
+def _surprises(stars: Stars, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
+    """(hits, 1 + most_parts): how much more than usual the last 0, 1, 2... parts of each hit added."""
+    usual = filter_shares(stars, len(gains)) @ gains
+    surprises = np.zeros((len(samples.stars), 1 + most_parts))
+    for star, (start, stop) in enumerate(stars.stars["parts"].tolist()):
+        own = samples.stars == star
+        beyond = samples.gains[own][:, stars.parts_of(star)["identity"]] - usual[start:stop]
+        surprises[own, 1 : 1 + stop - start] = beyond[:, ::-1]
+    return surprises.cumsum(axis=1)
+
+
+def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Picture, Floats]]:
+    dataset.require_label(label)
+    usable = []
+    for picture in dataset:
+        own = picture.objects[picture.objects.labelled(label)]
+        usable += [(picture, box) for box in own.boxes[skip_reasons(own, picture.size) == ""]]
+    if not usable:
+        raise InputError(f"no '{label}' in {dataset.source or 'the data'} is usable; `dpm3d check` says why")
+    return [usable[index] for index in np.random.default_rng(seed).permutation(len(usable))[:_MOST_OBJECTS]]
+
+
+def _samples_around(pyramid: Pyramid, scorer: Scorer, labelled: tuple[Picture, Floats]) -> _Samples:
+    picture, box = labelled
+    raster = Raster.of(read_image(picture.path or picture.name))
+    box = box_in_reach(raster, box)
+    fitting = max(float(np.median(fitting_steps(scorer.stars, pyramid, box))), 0)
+    found = []
+    with borrowed_scratch() as scratch:
+        for octaves in _OCTAVES:
+            step = round(fitting + octaves * pyramid.interval)
+            unit = pyramid.unit(step)
+            window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
+            level = level_under(raster, pyramid, scorer.stars, step, window, scratch)
+            found.append(_samples_in(level, window, scorer, scratch))
+    return _joined(found)
+
+
+def _samples_in(level: Level, window: Window, scorer: Scorer, scratch: Scratch) -> _Samples:
+    hits = scorer.peaks(scorer.full_maps(level, window, scratch), -np.inf, scratch, each_star=True)
+    scores = hits["score"].copy()
+    return _Samples(hits["star"], scores, scorer.add_parts_at(level, hits, scratch))
+
+
+def _joined(groups: list[_Samples]) -> _Samples:
+    return _Samples(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+def calibrate(
+    detector: Detector, data: Dataset | PathLike, *, seed: int = 0, threads: int | None = None
+) -> Detector:
+    """A detector with the same exact search, and a cascade learned from the objects with its label.
+
+    Data given as a path is read at its standard training split.
+    """
+    dataset = data if isinstance(data, Dataset) else load_dataset(data, default_split(data, "train"))
+    with open_workers(threads) as workers:
+        cascades = [learn_cascade(model, dataset, workers=workers, seed=seed) for model in detector.models]
+    return Detector(
+        *(replace(model, cascade=own) for model, own in zip(detector.models, cascades, strict=True))
+    )

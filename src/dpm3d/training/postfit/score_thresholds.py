@@ -1,0 +1,47 @@
+"""The two bars that a model stores: the floor of its search, and its default threshold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dpm3d.inference.class_detector import Finder, Wanted
+from dpm3d.metrics.results import LabelResult
+from dpm3d.model.model import Model
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures.arrays import Floats
+from dpm3d.training.data.training_image import Scene
+
+RAW = (-0.9, -0.3)
+RAW_FROM_RENDERINGS = (-0.9, -0.6)
+"""Photos score lower than the renderings that a model has learned from."""
+PROBABILITY = (0.2, 0.5)
+_FLOORS = (-1.5, -1.0)
+_HITS_PER_MEGAPIXEL = 900
+_SAMPLED_MEGAPIXELS = 4
+
+
+def with_floor(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
+    """A floor that lets through enough hits for high recall, and no more, as each one costs time."""
+    photos = [scene for scene in scenes if not scene.rendered]
+    areas = np.array([scene.pixels for scene in photos]) * model.enlargement**2 / 1e6
+    stride = int(np.clip(areas.sum() / _SAMPLED_MEGAPIXELS, 1, max(len(photos) // 5, 1)))
+    finder = Finder(replace(model, floor=_FLOORS[0]))
+    scores = np.sort(np.concatenate([_FLOORS[:1], *workers.map(partial(_scores, finder), photos[::stride])]))
+    wanted = max(round(_HITS_PER_MEGAPIXEL * areas[::stride].sum()), 1)
+    return replace(model, floor=min(float(scores[-wanted:][0]), _FLOORS[1]))
+
+
+def best_threshold(result: LabelResult | None, least: float, most: float) -> float:
+    """The one with the best F1, kept within a sensible range, since a few pictures can mislead."""
+    if result is None or not result.matches.true.any():
+        return (least + most) / 2
+    true, false = np.cumsum(result.matches.true), np.cumsum(result.matches.false)
+    last = int((true / (true + false + result.objects)).argmax())
+    scores = np.append(result.matches.scores, least)
+    return float(np.clip(scores[last : last + 2].mean(), least, most))
+
+
+def _scores(finder: Finder, scene: Scene) -> Floats:
+    return finder.hits(scene.raster(), Wanted(-np.inf))["score"].copy()

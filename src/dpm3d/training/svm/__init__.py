@@ -1,0 +1,1 @@
+"""The structured SVM: its loss, examples and solver."""

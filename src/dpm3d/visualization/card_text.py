@@ -1,0 +1,23 @@
+"""What a model is and how it was made, as people read it."""
+
+from typing import Any
+
+from dpm3d.datasets.fingerprints import without_fingerprints
+from dpm3d.model.model import Model
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    """The model's card, followed by what the model itself tells."""
+    structure: dict[str, Any] = {
+        "views": len(model.views),
+        "parts": model.part_count,
+        "features": model.features.describe(),
+        "gives_azimuths": model.knows_azimuths,
+        "symmetry": model.symmetry,
+        "has_fast_search": model.cascade is not None,
+        "has_refiner": model.refinement is not None,
+        "threshold": model.threshold,
+    }
+    if model.shape:
+        structure |= {"appearance": model.shape.appearance, "elevation": model.shape.elevation}
+    return {"label": model.label, **without_fingerprints(model.card), "model": structure}

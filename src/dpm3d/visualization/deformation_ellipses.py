@@ -1,0 +1,28 @@
+"""Springs as ellipses: how far a part may move at a small, fixed cost."""
+
+import numpy as np
+from matplotlib.patches import Ellipse
+
+from dpm3d.structures.arrays import Floats
+from dpm3d.visualization.drawing import part_colour
+
+COST = 0.05
+"""The score lost at an ellipse's edge, beyond that lost at its centre."""
+_LEAST_STIFFNESS = 1e-3
+
+
+def colour_of(identity: int) -> tuple[float, float, float]:
+    """The colour that the part has in drawn detections."""
+    red, green, blue = part_colour(identity)
+    return red / 255, green / 255, blue / 255
+
+
+def spring_ellipse(coefficients: Floats, anchor: Floats, identity: int) -> Ellipse:
+    """`coefficients` are the costs of du, dv, du², dv² and du·dv."""
+    *linear, across, down, mixed = coefficients
+    stiffness, axes = np.linalg.eigh([[across, mixed / 2], [mixed / 2, down]])
+    stiffness = np.maximum(stiffness, _LEAST_STIFFNESS)
+    x, y = anchor - axes @ (axes.T @ linear / (2 * stiffness))
+    width, height = 2 * np.sqrt(COST / stiffness)
+    angle, colour = np.degrees(np.arctan2(axes[1, 0], axes[0, 0])), colour_of(identity)
+    return Ellipse((x, y), width, height, angle=angle, facecolor=(*colour, 0.55), edgecolor=colour)

@@ -1,0 +1,107 @@
+"""An evaluation as one self-contained HTML page."""
+
+import base64
+import io
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from dpm3d.datasets import Dataset
+from dpm3d.datasets.pool import Pool
+from dpm3d.io.files import PathLike, replacing
+from dpm3d.metrics import Evaluation, LabelResult, Matches
+from dpm3d.metrics.summary import level_rows
+from dpm3d.structures import boxes
+from dpm3d.visualization import charts
+from dpm3d.visualization.thumbnails import crop_objects
+
+_SHOWN = 12
+_CROP = (192, 144)
+_NOTABLE_ERROR = 22.5
+
+
+class _Tile(NamedTuple):
+    image: str | None
+    caption: str
+    picture: str
+
+
+class _Gallery(NamedTuple):
+    title: str
+    total: int
+    tiles: list[_Tile]
+
+
+def write_report(evaluation: Evaluation, path: PathLike) -> None:
+    """Write the figures, charts and worst mistakes. A mistake whose picture is absent is only named."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("dpm3d.visualization", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    sections = [_section(result, evaluation.truth) for result in evaluation.attempted]
+    page = templates.get_template("evaluation.html.jinja").render(evaluation=evaluation, sections=sections)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _section(result: LabelResult, truth: Dataset) -> dict[str, Any]:
+    drawn = {"Precision and recall": charts.precision_chart(result)}
+    if result.confusion.any():
+        drawn["View confusion"] = charts.confusion_chart(result)
+    if result.median_error is not None:
+        drawn["Error by azimuth"] = charts.error_chart(result)
+    galleries = [gallery(result.matches, truth) for gallery in (_false_alarms, _misses, _wrong_views)]
+    return {
+        "label": result.label,
+        "levels": level_rows(result) if result.levels else None,
+        "charts": {title: _data_url("image/svg+xml", svg) for title, svg in drawn.items()},
+        "galleries": [gallery for gallery in galleries if gallery.total],
+    }
+
+
+def _false_alarms(matches: Matches, truth: Dataset) -> _Gallery:
+    alarms = matches.found[matches.false]
+    captions = (f"score {score:.3g}" for score in alarms.objects.scores)
+    return _gallery("False alarms, highest score first", truth, alarms, captions)
+
+
+def _misses(matches: Matches, truth: Dataset) -> _Gallery:
+    missed = matches.missed
+    missed = missed[np.argsort(-boxes.areas(missed.objects.boxes), kind="stable")]
+    captions = (f"{width:.0f} × {height:.0f} px" for width, height in boxes.sizes(missed.objects.boxes))
+    return _gallery("Misses, largest first", truth, missed, captions)
+
+
+def _wrong_views(matches: Matches, truth: Dataset) -> _Gallery:
+    errors = matches.angular_errors
+    worst = np.argsort(-errors, kind="stable")[: np.sum(errors > _NOTABLE_ERROR)]
+    pairs = zip(matches.found.objects.azimuths[worst], matches.true_azimuths[worst], strict=True)
+    captions = (f"said {named:.0f}°, is {true:.0f}°" for named, true in pairs)
+    return _gallery(
+        f"Views off by over {_NOTABLE_ERROR}°, worst first", truth, matches.found[worst], captions
+    )
+
+
+def _gallery(title: str, truth: Dataset, worst_first: Pool, captions: Iterable[str]) -> _Gallery:
+    shown = worst_first[np.arange(min(len(worst_first), _SHOWN))]
+    tiles = [
+        _Tile(_jpeg_url(crop) if crop else None, caption, truth.pictures[picture].name)
+        for crop, picture, caption in zip(
+            crop_objects(truth, shown, _CROP), shown.pictures, captions, strict=False
+        )
+    ]
+    return _Gallery(title, len(worst_first), tiles)
+
+
+def _jpeg_url(image: Image.Image) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
+    return _data_url("image/jpeg", buffer.getvalue())
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

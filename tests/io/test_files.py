@@ -1,0 +1,23 @@
+import pytest
+
+from dpm3d.errors import InputError
+from dpm3d.io.files import check_output, replacing
+
+
+def test_a_file_is_replaced_only_by_a_complete_one(tmp_path):
+    target = tmp_path / "new" / "a.txt"
+    with replacing(target) as scratch:
+        scratch.write_text("whole")
+    with pytest.raises(KeyboardInterrupt), replacing(target) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in target.parent.iterdir()] == ["whole"]
+
+
+def test_a_folder_or_an_input_by_another_name_is_no_output(tmp_path):
+    (tmp_path / "in").touch()
+    (tmp_path / "link").symlink_to("in")
+    with pytest.raises(InputError, match="also an input"):
+        check_output(tmp_path / "link", [tmp_path / "in"])
+    with pytest.raises(InputError, match="is a folder"):
+        check_output(tmp_path)

@@ -1,1 +1,0 @@
-from support.toys import toys  # noqa: F401

@@ -1,0 +1,56 @@
+"""A toy task for the refiner: dials whose needle is the azimuth and whose hub grows with the elevation."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from dpm3d.datasets.dataset import Picture
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures import boxes
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
+from dpm3d.training.refiner.fitting import fit_refinement
+from support.models import random_2d_model
+from support.samples import texture
+
+WIDTH, HEIGHT = 200, 90
+
+
+def dial_pictures(folder, count, seed=0, visible=True):
+    """Pictures of one dial each, with a search's candidates: a loose one on the dial, and two strays."""
+    random, pictures, found = np.random.default_rng(seed), [], []
+    for number in range(count):
+        centre, radius = random.integers((35, 35), (65, 55)), int(random.integers(20, 30))
+        azimuth, elevation = random.uniform(0, 360), random.uniform(0, 40)
+        pixels = np.ascontiguousarray(texture(seed + number, WIDTH, HEIGHT) // 3)
+        if visible:
+            tip = centre + 0.9 * radius * np.array([np.sin(np.radians(azimuth)), np.cos(np.radians(azimuth))])
+            cv2.circle(pixels, centre.tolist(), radius, (230, 230, 230), -1, cv2.LINE_AA)
+            cv2.line(pixels, centre.tolist(), np.rint(tip).astype(int).tolist(), (0, 0, 0), 4, cv2.LINE_AA)
+            cv2.circle(pixels, centre.tolist(), round(radius * (0.1 + elevation / 100)), (220, 0, 0), -1)
+        path = folder / f"{seed}-{number}.png"
+        Image.fromarray(pixels).save(path, compress_level=0)
+        box = np.r_[centre - radius, centre + radius][None]
+        pictures.append(
+            Picture(path.name, path, Objects(box, "dial", azimuths=azimuth, elevations=elevation))
+        )
+        windows = box + np.array([[0], [65], [105]]) * (1, 0, 1, 0) + random.normal(0, 0.2 * radius, (3, 4))
+        scores, view = random.normal((0, -0.6, -0.6), 0.4), round(azimuth / 45) % 8 * 45
+        found.append(Detections(boxes.clip(windows, WIDTH, HEIGHT), "dial", scores, view))
+    return pictures, found
+
+
+def dial_model():
+    model = random_2d_model()
+    return replace(model, label="dial", views=tuple(replace(view, azimuth=0.0) for view in model.views))
+
+
+def fit(pictures, found, held=0, kind="hog", model=None, **options):
+    """The model with its refiner, and the detections on the last `held` pictures."""
+    model = model or dial_model()
+    options = {"mirror": True, "seed": 0, "workers": Workers(), "memory": 10**8} | options
+    held_out = np.arange(len(pictures)) >= len(pictures) - held
+    refinement, refined = fit_refinement(model, kind, pictures, found, held_out, **options)
+    return replace(model, refinement=refinement), refined

@@ -1,0 +1,213 @@
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from dials import HEIGHT, WIDTH, dial_model, dial_pictures, fit
+
+from dpm3d.detector import Detector
+from dpm3d.errors import InputError
+from dpm3d.features.planar_image import Raster
+from dpm3d.inference.refiner.refiner import Refiner
+from dpm3d.io.images import read_image
+from dpm3d.model.format.model_file import load_model, save_model, save_record
+from dpm3d.model.refiner_weights import NETWORK, check_available
+from dpm3d.runtime.workers import open_workers
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
+from support.models import random_model
+
+SMALL = 3_000_000
+"""Bytes that hold about 1,500 examples."""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("dials")
+
+
+@pytest.fixture(scope="module")
+def training(folder):
+    return dial_pictures(folder, 120)
+
+
+@pytest.fixture(scope="module")
+def unseen(folder):
+    return dial_pictures(folder, 60, seed=1000)
+
+
+@pytest.fixture(scope="module")
+def model(training):
+    return fit(*training, held=40)[0]
+
+
+def refine_all(model, pictures, found, **options):
+    refiner = Refiner(model)
+    rasters = (Raster.of(read_image(picture.path)) for picture in pictures)
+    return [refiner.refine(raster, own, **options) for raster, own in zip(rasters, found, strict=True)]
+
+
+def best_of(groups):
+    return Detections.concatenate([group[group.scores.argmax()] for group in groups])
+
+
+def truth_of(pictures):
+    return Objects.concatenate([picture.objects for picture in pictures])
+
+
+def overlaps(found, truth):
+    return boxes.overlaps(found.boxes, truth.boxes).diagonal()
+
+
+def test_every_head_improves_on_the_search(model, unseen):
+    truth, refined = truth_of(unseen[0]), best_of(refine_all(model, *unseen))
+    raw = Detections.concatenate([own[0] for own in unseen[1]])
+    assert overlaps(raw, truth).mean() < 0.75 < 0.9 < overlaps(refined, truth).mean()
+    errors = [np.median(viewpoints.distance(each.azimuths, truth.azimuths)) for each in (refined, raw)]
+    assert errors[0] < 4 < 8 < errors[1]
+    assert np.abs(refined.elevations - truth.elevations).mean() < 4
+    assert np.median(refined.azimuth_confidences) > 0.9
+
+
+def test_scores_are_probabilities_even_when_the_heads_can_see_nothing(folder):
+    blind, _ = fit(*dial_pictures(folder, 300, seed=2000, visible=False), held=250, memory=SMALL)
+    pictures, found = dial_pictures(folder, 200, seed=3000, visible=False)
+    refined = refine_all(blind, pictures, found)
+    scores = np.concatenate([own.scores for own in refined])
+    right = np.concatenate(
+        [
+            boxes.overlaps(own.boxes, picture.objects.boxes)[:, 0] >= 0.5
+            for own, picture in zip(refined, pictures, strict=True)
+        ]
+    )
+    for band in (scores < 0.3, (scores > 0.3) & (scores < 0.7), scores > 0.7):
+        assert right[band].mean() == pytest.approx(scores[band].mean(), abs=0.12)
+
+
+def test_heads_that_learn_nothing_change_nothing(folder, unseen):
+    pictures, found = dial_pictures(folder, 10, seed=4000, visible=False)
+    exact = [
+        replace(own, boxes=np.vstack([picture.objects.boxes, own.boxes[1:]]))
+        for picture, own in zip(pictures, found, strict=True)
+    ]
+    timid, _ = fit(pictures, exact, memory=SMALL)
+    for before, after in zip(unseen[1], refine_all(timid, *unseen), strict=True):
+        np.testing.assert_array_equal(after.boxes, before.boxes)
+        np.testing.assert_array_equal(after.azimuths, before.azimuths)
+        np.testing.assert_array_equal(after.scores.argsort(), before.scores.argsort())
+        assert ((after.scores > 0) & (after.scores < 1)).all()
+
+
+@pytest.mark.parametrize("scanned", [None, Detections()], ids=["not scanned", "nothing found"])
+def test_one_object_and_no_candidates_are_enough(training, unseen, scanned):
+    lone, _ = fit(training[0][:1], [scanned], memory=SMALL)
+    [after] = refine_all(lone, unseen[0][:1], unseen[1][:1])
+    np.testing.assert_array_equal(after.boxes, unseen[1][0].boxes)
+    np.testing.assert_allclose(after.elevations, training[0][0].objects.elevations[0])
+
+
+def test_coarse_labels_give_azimuths_to_a_model_without_views(training, unseen):
+    def coarse(objects):
+        sides = viewpoints.bin_of(objects.azimuths, 4) * 90
+        return replace(objects, azimuths=sides, azimuth_tolerances=45, elevations=np.nan)
+
+    pictures = [replace(picture, objects=coarse(picture.objects)) for picture in training[0]]
+    viewless = replace(dial_model(), views=tuple(replace(view, azimuth=None) for view in dial_model().views))
+    found = [replace(own, azimuths=np.nan) for own in training[1]]
+    fitted, held = fit(pictures, found, held=40, model=viewless, memory=3 * SMALL)
+    errors = viewpoints.distance(best_of(held).azimuths, truth_of(training[0][-40:]).azimuths)
+    assert np.median(errors) < 30
+    assert fitted.refinement.trust.elevation is None
+
+
+def test_workers_do_not_change_the_result(training, tmp_path):
+    for threads in (1, 3):
+        with open_workers(threads) as workers:
+            fitted, _ = fit(training[0][:40], training[1][:40], held=20, workers=workers, memory=SMALL)
+        save_model(fitted, tmp_path / f"{threads}.safetensors")
+    assert (tmp_path / "1.safetensors").read_bytes() == (tmp_path / "3.safetensors").read_bytes()
+
+
+def test_examples_stay_within_the_memory_given(model, training):
+    tracemalloc.start()
+    fit(*training, held=40, memory=SMALL)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < SMALL + 50e6  # the layers and one batch; all the examples would be 66 MB more
+
+
+def test_a_saved_refiner_is_small_and_answers_the_same(model, unseen, tmp_path):
+    save_model(model, tmp_path / "m.safetensors")
+    assert (tmp_path / "m.safetensors").stat().st_size < 1.1e6
+    before, after = (
+        best_of(refine_all(each, *unseen)) for each in (model, load_model(tmp_path / "m.safetensors"))
+    )
+    for name in ("boxes", "scores", "azimuths", "elevations"):
+        np.testing.assert_array_equal(getattr(after, name), getattr(before, name))
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda own: replace(own, heads=replace(own.heads, hidden=own.heads.hidden[1:])), "hidden layer"),
+        (lambda own: replace(own, trust=replace(own.trust, score=np.full(4, np.nan))), "score weights"),
+        (lambda own: replace(own, encoding=replace(own.encoding, grid=(0, 5))), "crops"),
+        (lambda own: replace(own, network="someone/else"), "unknown network"),
+    ],
+)
+def test_a_damaged_refiner_is_refused(model, tmp_path, damage, fault):
+    save_record(replace(model, refinement=damage(model.refinement)), tmp_path / "m.safetensors")
+    with pytest.raises(InputError, match=fault):
+        load_model(tmp_path / "m.safetensors")
+
+
+def test_given_boxes_are_kept_in_order_whatever_they_are(model, unseen):
+    picture = unseen[0][0]
+    given = np.vstack([[5, 5, 5, 5], picture.objects.boxes, [-1e9, -1e9, 1e9, 1e9], [900, 900, 950, 950]])
+    found = Detector(model).detect(picture.path, boxes=given)
+    np.testing.assert_array_equal(found.boxes, given)
+    assert np.isfinite([found.scores, found.azimuths, found.azimuth_confidences]).all()
+    assert viewpoints.distance(found.azimuths[1], picture.objects.azimuths[0]) < 10
+    assert not len(Detector(model).detect(picture.path, boxes=np.empty((0, 4))))
+
+
+@pytest.mark.parametrize("size", [(WIDTH, HEIGHT), (1, 1), (300, 2)])
+def test_detection_reports_probabilities_inside_the_picture(model, unseen, size):
+    pixels = np.resize(read_image(unseen[0][0].path), (size[1], size[0], 3))
+    detector = Detector(replace(random_model("linear"), refinement=model.refinement, floor=-100))
+    found = detector.detect(pixels, threshold=-np.inf)
+    assert len(found) or min(size) < 9
+    assert ((found.scores >= 0) & (found.scores <= 1)).all()
+    np.testing.assert_array_equal(found.boxes, boxes.clip(found.boxes, *size))
+
+
+def test_a_cuboid_follows_its_box(model, unseen):
+    found = unseen[1][0][0]
+    [moved] = refine_all(model, unseen[0][:1], [replace(found, cuboids=found.boxes.reshape(1, 2, 2))])
+    assert not np.allclose(moved.boxes, found.boxes)
+    np.testing.assert_allclose(moved.cuboids.reshape(1, 4), moved.boxes)
+
+
+def test_without_the_extra_deep_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"pip install 'dpm3d\[deep\]'"):
+        check_available("deep")
+
+
+def test_the_core_does_not_import_torch():
+    script = "import sys, dpm3d.detector, dpm3d.training.refiner.fitting; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_real_network_learns_the_dials(training, unseen, tmp_path):
+    pytest.importorskip("torch")
+    fitted, _ = fit(training[0][:55], training[1][:55], held=15, kind="deep", memory=1_000_000)
+    save_model(fitted, tmp_path / "deep.safetensors")
+    loaded, pictures, found = load_model(tmp_path / "deep.safetensors"), unseen[0][:10], unseen[1][:10]
+    assert loaded.refinement.network == NETWORK
+    raw = Detections.concatenate([own[0] for own in found])
+    refined = best_of(refine_all(loaded, pictures, found))
+    assert overlaps(refined, truth_of(pictures)).mean() > overlaps(raw, truth_of(pictures)).mean() + 0.05

@@ -1,0 +1,158 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.special import huber, log_expit, log_softmax
+
+from dpm3d.features.planar_image import Raster
+from dpm3d.inference.refiner import azimuth_density
+from dpm3d.inference.refiner.crops import Cropper, fit_encoding
+from dpm3d.inference.refiner.heads import mirrored_shifts, shifted, shifts_between
+from dpm3d.inference.refiner.proposals import USUAL_COUNT, choose_candidates
+from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Heads
+from dpm3d.runtime.workers import Workers
+from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
+from dpm3d.training.data.lookalikes import lookalike_groups
+from dpm3d.training.refiner.folds import apart_from, folds_of
+from dpm3d.training.refiner.ground_truth import Truth
+from dpm3d.training.refiner.optimizer import gradients
+from dpm3d.training.refiner.samples import TARGET, Lesson, Study, examples_of
+from support.samples import noise, texture
+
+GRID = (6, 5)
+UPRIGHT, FLIPPED = np.array([[False]]), np.array([[True]])
+
+
+@pytest.fixture(scope="module")
+def encoding():
+    cells = Cropper(Raster.of(texture(0, 99, 99))).cells("hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT)
+    return fit_encoding("hog", GRID, cells)
+
+
+def test_gradients_are_those_of_the_loss():
+    random = np.random.default_rng(0)
+    inputs, layers = (
+        random.normal(size=(6, 5)),
+        [random.normal(0, 0.4, size) for size in ((6, 4), (5, OUTPUTS))],
+    )
+    targets = np.zeros(6, TARGET)
+    for name in ("shifts", "fits", "elevation", "azimuth", "tolerance"):
+        targets[name] = random.random(targets[name].shape) * {"azimuth": 360, "tolerance": 20}.get(name, 1)
+    targets["shifts"][0] = targets["fits"][1] = targets["elevation"][2] = targets["azimuth"][3] = np.nan
+
+    def loss(hidden, output):
+        out = np.maximum(inputs @ hidden[:-1] + hidden[-1], 0) @ output[:-1] + output[-1]
+        errors = np.c_[out[:, SHIFTS] - targets["shifts"], out[:, ELEVATION] - targets["elevation"]]
+        fits = targets["fits"] * log_expit(out[:, FITS]) + (1 - targets["fits"]) * log_expit(-out[:, FITS])
+        bells = azimuth_density.agreement(targets["azimuth"], targets["tolerance"], 2)
+        turns = (
+            bells / bells.sum(axis=1)[:, None] * log_softmax(out[:, AZIMUTH] @ azimuth_density.WAVES, axis=1)
+        )
+        return (np.nansum(huber(0.3, errors)) / 0.6 - np.nansum(fits) - np.nansum(turns) / 2) / len(inputs)
+
+    for layer, slopes in enumerate(gradients(Heads(*layers), inputs, targets, 2)):
+        step = random.normal(0, 1e-6, slopes.shape)
+        moved = [own + step if at == layer else own for at, own in enumerate(layers)]
+        assert loss(*moved) - loss(*layers) == pytest.approx((slopes * step).sum(), rel=1e-3)
+
+
+@given(st.floats(0, 359.9), st.integers(1, 6))
+def test_a_peak_is_located_between_the_samples(azimuth, symmetry):
+    density = 60 * np.cos(np.radians(azimuth_density.PHASES - symmetry * azimuth))
+    [estimate], [confidence] = azimuth_density.estimate(density[None], symmetry)
+    assert viewpoints.distance(estimate, azimuth, symmetry) < 0.1
+    assert 0 <= estimate < 360 / symmetry
+    assert confidence > 0.99
+
+
+def test_doubt_between_front_and_rear_halves_the_confidence_and_is_not_averaged():
+    turns = np.radians(azimuth_density.PHASES - 30)
+    [estimate], [confidence] = azimuth_density.estimate(
+        (20 * np.cos(2 * turns) + 0.05 * np.cos(turns))[None], 1
+    )
+    assert estimate == pytest.approx(30, abs=0.1)
+    assert confidence == pytest.approx(0.52, abs=0.02)
+
+
+def test_shifts_lead_to_their_target_in_the_mirror_too():
+    window, target = np.array([[10.0, 20, 60, 50]]), np.array([[14.0, 17, 70, 52]])
+    shifts = shifts_between(window, target)
+    np.testing.assert_allclose(shifted(window, shifts), target)
+    np.testing.assert_allclose(
+        shifted(boxes.mirror(window, 99), mirrored_shifts(shifts)), boxes.mirror(target, 99)
+    )
+
+
+@pytest.mark.parametrize("box", [(0, 12, 50, 60), (20, 10, 230, 150)], ids=["at the edge", "halved"])
+def test_a_flipped_crop_is_the_crop_of_the_flipped_picture(encoding, box):
+    pixels, window = texture(1, 256, 160), np.array([box], float)
+    plain, flipped = (
+        Cropper(Raster.of(pixels)).inputs(encoding, window, np.c_[UPRIGHT, FLIPPED]).astype(float)
+    )
+    [expected] = Cropper(Raster.of(pixels[:, ::-1])).inputs(encoding, boxes.mirror(window, 256), UPRIGHT)
+    assert np.abs(flipped - expected).mean() < 0.1 * np.abs(plain - expected).mean()
+    np.testing.assert_array_equal(flipped[-5:], expected[-5:])
+
+
+def test_a_red_lamp_shows_in_its_own_cell():
+    pixels = np.full((90, 90, 3), 100, np.uint8)
+    pixels[24:28, 58:62] = (250, 30, 30)
+    [cells] = Cropper(Raster.of(pixels)).cells("hog", GRID, np.array([[19.0, 19, 71, 63]]), UPRIGHT)
+    assert divmod(cells[:, -1].argmax(), GRID[0]) == (0, 4)
+    assert np.median(cells[:, -3:], axis=0).tolist() == [0, 0, 0]
+
+
+def test_candidates_are_few_unless_the_picture_is_crowded():
+    apart = np.arange(300.0)[:, None] * (20, 0, 20, 0) + (0, 0, 10, 10)
+    sparse, crowded = (
+        np.r_[np.linspace(1, 0.5, count), np.linspace(-1, -1.1, 300 - count)] for count in (3, 150)
+    )
+    assert choose_candidates(apart, sparse).tolist() == list(range(USUAL_COUNT["hog"]))
+    assert choose_candidates(apart, crowded).tolist() == list(range(150))
+    assert choose_candidates(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
+    assert not len(choose_candidates(apart[:0], sparse[:0]))
+
+
+def test_difficult_objects_and_crowds_are_excused_and_other_labels_are_not():
+    spots = np.arange(4.0)[:, None] * (100, 0, 100, 0) + (0, 0, 60, 60)
+    labelled = Objects(spots, ["Car", "car", "DontCare", "bus"], difficult=[0, 1, 0, 0], crowd=[0, 0, 1, 0])
+    truth = Truth.of(labelled, "car", (400, 60))
+    windows = np.vstack([spots, spots[:1], [210, 10, 220, 20]])
+    assert truth.claims(windows, 0.5).tolist() == [0, -1, -1, -1, -1, -1]
+    assert truth.excuses(windows).tolist() == [False, True, True, False, False, True]
+
+
+@pytest.mark.parametrize(("mirror", "taught"), [(False, {70}), (True, {70, -70})])
+def test_flipped_examples_are_made_only_when_allowed(tmp_path, encoding, mirror, taught):
+    Image.fromarray(noise(0, 80, 80)).save(tmp_path / "a.png")
+    truth = Truth(Objects([[20, 20, 60, 60]], azimuths=70), Objects())
+    _, targets = examples_of(
+        encoding, mirror, 0, Lesson(0, Study(tmp_path / "a.png", truth, Detections()), 40, 0)
+    )
+    assert set(targets["azimuth"][np.isfinite(targets["azimuth"])]) == taught
+
+
+def test_no_physical_object_is_on_both_sides_of_a_fold():
+    one = Objects([[0, 0, 9, 9]])
+    truths = [Truth(replace(one, instances=name), Objects()) for name in "abcdabcdabcd"]
+    folds = folds_of(truths, np.ones(12, bool), np.zeros(12, bool))
+    assert (np.sum(folds, axis=0) == 1).all()
+    for fold in folds:
+        judged, taught = (set(np.flatnonzero(side) % 4) for side in (fold, apart_from(fold, truths)))
+        assert taught == {0, 1, 2, 3} - judged
+        assert len(taught) >= 2
+
+
+def test_shuffled_frames_of_one_scene_are_grouped(tmp_path):
+    scenes = np.random.default_rng(0).permutation(24) % 3
+    paths = [tmp_path / f"{number}.png" for number in range(24)]
+    for number, (scene, path) in enumerate(zip(scenes, paths, strict=True)):
+        view = np.kron(noise(int(scene), 4, 3), np.ones((20, 20, 1), np.uint8))
+        Image.fromarray(np.roll(view, number % 4, axis=1)).save(path)
+    groups = lookalike_groups(paths, 3, Workers())
+    np.testing.assert_array_equal(groups[:, None] == groups, scenes[:, None] == scenes)
