@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psutil
 from PIL import Image
 
-from dpm3d.structures.arrays import Pixels
+from dpm3d.arrays import Pixels
 
 _ANNOTATION = (
     "<annotation><filename>{}.jpg</filename><size><width>{}</width><height>{}</height></size></annotation>"

@@ -20,10 +20,10 @@ from view_network import WEIGHTS, ViewNetwork
 
 import dpm3d
 from dpm3d import Dataset, Objects
+from dpm3d.arrays import Pixels
 from dpm3d.datasets import default_split
 from dpm3d.io.images import read_image
 from dpm3d.metrics.results import HEADLINES, figure_text
-from dpm3d.structures.arrays import Pixels
 
 TIME_FACTOR = 3
 FIGURES = ("ap", "aos", "recall", "median_error", "mean_error")

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from dpm3d import Dataset
+from dpm3d.arrays import Pixels
 from dpm3d.io.images import read_image
 from dpm3d.model.model import Model, Weights
-from dpm3d.structures.arrays import Pixels
 
 TILE = 500, 375
 
@@ -32,18 +32,18 @@ def widened(model: Model, views: int, parts: int) -> Model:
     Views are repeated, and parts split into equal halves. Each gets a filter of its own, with some noise.
     """
     rng, old = np.random.default_rng(0), model.weights
-    roots, biases, filters, springs, made = [], [], [], [], []
+    roots, biases, filters, deformations, made = [], [], [], [], []
     for index in range(views):
         view = model.views[index % len(model.views)]
         own = []
-        for identity in range(parts):
-            part = view.parts[identity % len(view.parts)]
-            copies = len(range(identity % len(view.parts), parts, len(view.parts)))
-            own.append(replace(part, identity=identity, filter=len(filters), spring=len(springs)))
+        for part_id in range(parts):
+            part = view.parts[part_id % len(view.parts)]
+            copies = len(range(part_id % len(view.parts), parts, len(view.parts)))
+            own.append(replace(part, part_id=part_id, filter=len(filters), deformation=len(deformations)))
             filters.append(old.filters[part.filter] * rng.normal(1, 0.2, old.filters.shape[1:]) / copies)
-            springs.append(old.springs[part.spring] / copies)
+            deformations.append(old.deformations[part.deformation] / copies)
         made.append(replace(view, root=index, parts=tuple(own)))
         roots.append(old.roots[view.root])
         biases.append(old.biases[view.root])
-    weights = Weights(tuple(roots), np.array(filters, np.float32), np.array(springs), np.array(biases))
+    weights = Weights(tuple(roots), np.array(filters, np.float32), np.array(deformations), np.array(biases))
     return replace(model, views=tuple(made), weights=weights, box_weights=None, cascade=None)

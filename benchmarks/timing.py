@@ -15,7 +15,7 @@ from unittest import mock
 from subjects import TILE
 
 from dpm3d import Detector
-from dpm3d.structures.arrays import Pixels
+from dpm3d.arrays import Pixels
 
 _STAGES = {
     "dpm3d.features.planar_image._resample": "resizing",

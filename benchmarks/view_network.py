@@ -24,10 +24,10 @@ from torchvision.ops import (
 )
 
 from dpm3d import Dataset, Objects
+from dpm3d.arrays import Pixels
 from dpm3d.io.images import read_image
 from dpm3d.metrics.kitti_levels import NEIGHBOURS
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Pixels
 
 WEIGHTS = "timm/resnet18.a1_in1k"
 _CHANNELS, _HIDDEN = 96, 512
@@ -164,7 +164,7 @@ class ViewNetwork:
             frame.image.resize(tuple(_CROP), Image.Resampling.BILINEAR, (*corner, *corner + span - 1e-3))
         )
         whole = (frame.objects.boxes - np.tile(corner, 2)) * zoom
-        shown = boxes.coverage(whole, np.array([[0, 0, *_CROP]]))[:, 0] > _LEAST_SHOWN
+        shown = boxes.pairwise_ioa(whole, np.array([[0, 0, *_CROP]]))[:, 0] > _LEAST_SHOWN
         inside, azimuths = boxes.clip(whole[shown], *_CROP), frame.objects.azimuths[shown]
         if rng.random() < 0.5:
             pixels, azimuths = pixels[:, ::-1], viewpoints.mirror(azimuths)

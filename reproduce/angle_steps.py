@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import dpm3d
+from dpm3d.arrays import Array
 from dpm3d.datasets.dataset import path_of
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.scorer import Scorer
 from dpm3d.io.images import read_image
 from dpm3d.runtime.scratch import Scratch
-from dpm3d.structures.arrays import Array
 from reproduce.experiment import Experiment
 from reproduce.lab import score
 from reproduce.printing import Row, cells, figures_of
@@ -93,7 +93,7 @@ def _counting_evaluations() -> Iterator[list[int]]:
     root_maps, score_roots_at, counts = Scorer.root_maps, Scorer.score_roots_at, []
 
     def in_window(scorer: Scorer, level: Level, window: Window, scratch: Scratch) -> Any:
-        counts.append(window.width * window.height * len(scorer.stars))
+        counts.append(window.width * window.height * len(scorer.compiled))
         return root_maps(scorer, level, window, scratch)
 
     def at_hits(scorer: Scorer, level: Level, hits: Array, scratch: Scratch) -> None:

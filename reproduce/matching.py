@@ -10,14 +10,14 @@ import numpy as np
 
 import dpm3d
 from dpm3d import InputError
+from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.domain_randomization import Photographer
+from dpm3d.geometry.domain_randomization import DomainRandomizer
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_depth
 from dpm3d.io.images import read_image
 from dpm3d.pose.two_views import epipolar_distances
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats, Pixels
 from reproduce.experiment import Experiment
 from reproduce.printing import Row, cells
 from reproduce.sources import MESH_ELEVATION, Meshes
@@ -65,14 +65,14 @@ def walks_round(source: Meshes) -> Iterator[list[Shot]]:
     """A picture, then one at each baseline from it. They share paint and sun, and nothing else."""
     rng, count = np.random.default_rng(0), math.ceil(source.pictures_per_mesh / (1 + len(BASELINES)))
     for mesh in source.held_out:
-        photographer = Photographer(mesh)
+        randomizer = DomainRandomizer(mesh)
         for start in (np.arange(count) + rng.random(count)) * 360 / count:
             look, shots = rng.integers(2**63), []
             for turn in rng.choice([-1, 1]) * np.array([0, *BASELINES]):
                 camera = _random_camera(start + turn, rng)
                 background = read_image(source.backgrounds[rng.integers(len(source.backgrounds))])
                 shots.append(
-                    Shot(mesh, camera, photographer.take(camera, background, np.random.default_rng(look)))
+                    Shot(mesh, camera, randomizer.take(camera, background, np.random.default_rng(look)))
                 )
             yield shots
 

@@ -29,7 +29,7 @@ def main(path: str, *scores: str) -> None:
     for name, _, file in (each.rpartition("=") for each in scores):
         figures = json.loads(Path(file).read_text(encoding="utf-8"))[model.label]
         accuracy[name] = {key: round(figures[key], 1) for key in HEADLINES if figures[key] is not None}
-    terms = f"{PHOTO_TERMS} {MESH_TERMS}" if model.shape else PHOTO_TERMS
+    terms = f"{PHOTO_TERMS} {MESH_TERMS}" if model.geometry else PHOTO_TERMS
     command = f"dpm3d train VOC2007 --label {model.label} {OPTIONS[model.label]} -o {model.label}.safetensors"
     card = {**model.card, "accuracy": accuracy, "terms": terms, "command": command}
     dpm3d.Detector(replace(model, card=card)).save(BUNDLED / f"{model.label}.safetensors")

@@ -20,7 +20,7 @@ def test_a_card_gives_data_terms_accuracy_and_command(name):
 def test_the_car_in_the_forest_faces_right_and_is_all_that_is_found():
     found = dpm3d.load("car,bicycle,person").detect(EXAMPLES / "forest.jpg")
     assert list(found.labels) == ["car"] and viewpoints.distance(found.azimuths[0], 270) < 20
-    assert boxes.overlaps(found.boxes, np.array([[62.0, 253, 433, 404]])) > 0.8
+    assert boxes.pairwise_iou(found.boxes, np.array([[62.0, 253, 433, 404]])) > 0.8
 
 
 @pytest.mark.parametrize("photo", ["forest", "highway", "showroom"])

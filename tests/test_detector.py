@@ -16,7 +16,7 @@ import dpm3d
 from dpm3d import Detector, InputError, limits
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.hog import Hog
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.model.model import Model, View, Weights
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
@@ -38,7 +38,7 @@ def assert_same(found, others):
 
 def emblem_detector(features):
     """It faces 90° as drawn, and 270° when mirrored."""
-    cells = features.grid(Raster.of(EMBLEM), Scratch())
+    cells = features.grid(PlanarImage.of(EMBLEM), Scratch())
     root = cells - cells.mean(axis=(0, 1))
     weights = Weights(
         (root / np.vdot(root, cells),),
@@ -48,7 +48,7 @@ def emblem_detector(features):
     )
     size = (64 / features.cell, 48 / features.cell)
     views = View(0, False, size, 90.0), View(0, True, size, 270.0)
-    return Detector(Model("emblem", views, weights, features, floor=0.2, threshold=0.5))
+    return Detector(Model("emblem", views, weights, features, min_score=0.2, threshold=0.5))
 
 
 def scene(zoom, mirror=False):
@@ -83,7 +83,7 @@ def test_boxes_keep_to_the_sizes_asked_for(least, most):
 def test_detections_are_sorted_suppressed_and_inside_the_picture(kind):
     model = random_model(kind)
     found = Detector(model).detect(PICTURE)
-    assert oracles.survivors(found.boxes, found.scores, model.suppression) == list(range(len(found))) != []
+    assert oracles.survivors(found.boxes, found.scores, model.nms) == list(range(len(found))) != []
     np.testing.assert_array_equal(boxes.clip(found.boxes, 200, 150), found.boxes)
     assert found.parts.shape == (len(found), model.part_count, 4)
 
@@ -100,9 +100,9 @@ def test_a_threshold_cuts_the_list_and_minus_infinity_gives_the_best_hundred():
 def test_parts_in_3d_project_onto_their_boxes(kind):
     model = random_model(kind)
     for found in Detector(model).detect(PICTURE)[:10]:
-        shown, axes = found.parts_visible[0], camera_axes(found.azimuths[0], model.shape.elevation)[:2]
+        shown, axes = found.parts_visible[0], camera_axes(found.azimuths[0], model.geometry.elevation)[:2]
         fine_cell = boxes.sizes(found.parts[0, shown])[:1] / 6
-        projected = found.parts_3d[0, shown] * model.shape.extents.max() @ axes.T * fine_cell
+        projected = found.parts_3d[0, shown] * model.geometry.extents.max() @ axes.T * fine_cell
         np.testing.assert_allclose(
             projected + found.cuboids[0].mean(axis=0), boxes.centres(found.parts[0, shown]), atol=1e-6
         )

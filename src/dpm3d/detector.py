@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from dpm3d.errors import InputError
 from dpm3d.features.custom import Features
-from dpm3d.features.planar_image import Raster
-from dpm3d.inference.class_detector import Finder, Wanted
+from dpm3d.features.planar_image import PlanarImage
+from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.scan import scan
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.model.format.model_file import load_model, save_model
 from dpm3d.model.model import Model
-from dpm3d.model.validation import check_model
+from dpm3d.model.validation import validate_model
 from dpm3d.runtime.workers import open_workers, thread_count
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
@@ -43,8 +43,8 @@ class Detector:
     def __init__(self, model: Model, *others: Model) -> None:
         self.models = (model, *others)
         for each in self.models:
-            check_model(each)
-        self._finders: dict[_Mode, list[Finder]] = {}
+            validate_model(each)
+        self._class_detectors: dict[_Mode, list[ClassDetector]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, self.models
@@ -92,23 +92,32 @@ class Detector:
             angle_step: Degrees between the views that a continuous 3D model tries.
             coarse_to_fine: Search with twelve views, and try the others only at the hits.
         """
-        wanted, threads = Wanted(threshold, min_size, max_size), thread_count(threads)
+        wanted, threads = DetectionFilter(threshold, min_size, max_size), thread_count(threads)
         wanted.check()
-        finders = self.finders(fast, angle_step, coarse_to_fine)
+        class_detectors = self.class_detectors(fast, angle_step, coarse_to_fine)
         pixels = read_image(image)
-        raster = Raster.of(pixels)
+        planar = PlanarImage.of(pixels)
         if boxes is not None:
             given = Objects(np.asarray(boxes, float)).boxes
             if not (np.isfinite(given).all() and (given[:, 2:] >= given[:, :2]).all()):
                 raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
-            found = Detections.concatenate([finder.at_boxes(raster, given) for finder in finders])
-            scores = found.scores.reshape(len(finders), len(given))
+            found = Detections.concatenate(
+                [class_detector.at_boxes(planar, given) for class_detector in class_detectors]
+            )
+            scores = found.scores.reshape(len(class_detectors), len(given))
             return replace(found[scores.argmax(axis=0) * len(given) + np.arange(len(given))], image=pixels)
         groups = []
-        for pyramid in dict.fromkeys(finder.pyramid for finder in finders):
-            sharing = [finder for finder in finders if finder.pyramid == pyramid]
-            hits = scan(raster, pyramid, [finder.job(raster, wanted) for finder in sharing], threads)
-            groups += [finder.finish(raster, own, wanted) for finder, own in zip(sharing, hits, strict=True)]
+        for pyramid in dict.fromkeys(class_detector.pyramid for class_detector in class_detectors):
+            sharing = [
+                class_detector for class_detector in class_detectors if class_detector.pyramid == pyramid
+            ]
+            hits = scan(
+                planar, pyramid, [class_detector.job(planar, wanted) for class_detector in sharing], threads
+            )
+            groups += [
+                class_detector.finish(planar, own, wanted)
+                for class_detector, own in zip(sharing, hits, strict=True)
+            ]
         found = Detections.concatenate(groups)
         return replace(found[np.argsort(-found.scores, kind="stable")], image=pixels)
 
@@ -126,13 +135,13 @@ class Detector:
             items = (Path(image) if isinstance(image, str) else image for image in images)
             yield from workers.map(partial(_detect_one, self, options), items)
 
-    def finders(
+    def class_detectors(
         self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
-    ) -> list[Finder]:
+    ) -> list[ClassDetector]:
         mode = (fast, angle_step, coarse_to_fine)
-        if mode not in self._finders:
-            self._finders[mode] = [Finder(model, *mode) for model in self.models]
-        return self._finders[mode]
+        if mode not in self._class_detectors:
+            self._class_detectors[mode] = [ClassDetector(model, *mode) for model in self.models]
+        return self._class_detectors[mode]
 
 
 def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) -> Detections:

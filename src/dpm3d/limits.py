@@ -9,7 +9,7 @@ MAX_FILTERS = 5000
 """Search holds the responses of all filters at once, which takes about 0.4 MB for each."""
 MAX_FILTER_SIDE = 64
 MAX_CELL = 32
-MAX_ENLARGEMENT = 4
+MAX_SCALE = 4
 MAX_CHANNELS = 1024
 MAX_MODEL_BYTES = 500_000_000
 MAX_ANNOTATION_BYTES = 1_000_000_000

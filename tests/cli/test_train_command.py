@@ -45,7 +45,7 @@ def test_every_option_reaches_the_model(command):
         "seed": 7,
     }
     assert status == 0 and due.items() <= detector.card["settings"].items()
-    assert (detector.model.shape.elevation, detector.model.refinement) == (15, None)
+    assert (detector.model.geometry.elevation, detector.model.refiner_weights) == (15, None)
     assert not detector.card["held_out"] and "renderings" not in detector.card["training_data"]
 
 

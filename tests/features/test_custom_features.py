@@ -4,7 +4,7 @@ import pytest
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.patches import mirrored
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.runtime.scratch import Scratch
 from support.samples import Colours, noise
 
@@ -12,7 +12,7 @@ PIXELS = noise(0, 40, 24)
 
 
 def grid(features, pixels=PIXELS):
-    return CustomFeatures(features).grid(Raster.of(pixels), Scratch())
+    return CustomFeatures(features).grid(PlanarImage.of(pixels), Scratch())
 
 
 def colours_with(**changes):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CELLS, Hog
 from dpm3d.features.patches import mirrored
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.io.images import read_image
 from support import oracles
 from support.fences import FencedScratch
@@ -14,7 +14,7 @@ from support.samples import noise, seeds
 
 
 def grids(pixels, cell):
-    return Hog(cell).fine_and_coarse_grids(Raster.of(pixels), FencedScratch())
+    return Hog(cell).fine_and_coarse_grids(PlanarImage.of(pixels), FencedScratch())
 
 
 @given(seeds, st.sampled_from([4, 8, 8, 12]), st.floats(3, 40), st.floats(3, 7))
@@ -28,7 +28,7 @@ def test_both_grids_match_the_definition(seed, cell, columns, rows):
 @pytest.mark.parametrize("cell", CELLS)
 def test_a_grid_may_overhang_the_picture_by_half_a_cell(cell):
     pixels = noise(cell, cell * 7 // 2, cell * 5 // 2)
-    cells = Hog(cell).grid(Raster.of(pixels), FencedScratch())
+    cells = Hog(cell).grid(PlanarImage.of(pixels), FencedScratch())
     np.testing.assert_allclose(cells, oracles.hog(pixels, cell), atol=1e-5)
 
 

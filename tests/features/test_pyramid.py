@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
 from dpm3d.features.patches import patch
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Pyramid, Window
 from dpm3d.runtime.scratch import Scratch
 from support import oracles
@@ -16,20 +16,25 @@ PYRAMID = Pyramid(Hog())
 PIXELS = texture(0, 256, 192)
 
 
-def whole_level(pyramid, raster, step):
-    *_, level = pyramid.chain(raster, range(min(step % 10, step), step + 1, 10), Scratch())
+def whole_level(pyramid, planar, step):
+    *_, level = pyramid.chain(planar, range(min(step % 10, step), step + 1, 10), Scratch())
     return level
 
 
 def cells_under(level, window):
     """Every value of both grids in a window of coarse cells."""
-    coarse, fine = oracles.patch(level.coarse, *window), oracles.patch(level.fine, *(2 * at for at in window))
+    coarse, fine = (
+        oracles.patch(level.root_features, *window),
+        oracles.patch(level.part_features, *(2 * at for at in window)),
+    )
     return np.concatenate([coarse.ravel(), fine.ravel()])
 
 
 @given(levels, windows)
 def test_a_patch_is_padded_outside_its_grid(level, window):
-    np.testing.assert_array_equal(patch(level.coarse, *window), oracles.patch(level.coarse, *window))
+    np.testing.assert_array_equal(
+        patch(level.root_features, *window), oracles.patch(level.root_features, *window)
+    )
 
 
 @given(st.integers(-20, 20), st.integers(0, 45), st.integers(1, 12))
@@ -41,45 +46,47 @@ def test_chains_hold_every_step_once(first, count, interval):
 
 
 def test_steps_and_units_are_inverse():
-    pyramid = Pyramid(Hog(), enlargement=2, interval=5)
-    assert [pyramid.unit(step) for step in (0, 5, 10)] == [4, 8, 16]
-    assert pyramid.step_of(pyramid.unit(7)) == pytest.approx(7)
-    assert pyramid.last_step(Raster.of(PIXELS[:80])) == 10
+    pyramid = Pyramid(Hog(), max_scale=2, interval=5)
+    assert [pyramid.stride(step) for step in (0, 5, 10)] == [4, 8, 16]
+    assert pyramid.step_of(pyramid.stride(7)) == pytest.approx(7)
+    assert pyramid.last_step(PlanarImage.of(PIXELS[:80])) == 10
 
 
 def test_parts_see_halved_cells_in_the_top_octave_and_the_octave_above_elsewhere():
-    top, second = (whole_level(PYRAMID, Raster.of(PIXELS), step) for step in (0, 10))
-    assert (top.small, top.unit, second.small, second.unit) == (True, 8, False, 16)
-    np.testing.assert_allclose(top.fine.cells, oracles.hog(PIXELS, 4), atol=1e-5)
-    np.testing.assert_allclose(second.fine.cells, oracles.hog(PIXELS, 8), atol=1e-5)
-    np.testing.assert_array_equal(second.coarse.cells, Hog().grid(Raster.of(PIXELS).scaled(0.5), Scratch()))
+    top, second = (whole_level(PYRAMID, PlanarImage.of(PIXELS), step) for step in (0, 10))
+    assert (top.is_first_octave, top.stride, second.is_first_octave, second.stride) == (True, 8, False, 16)
+    np.testing.assert_allclose(top.part_features.cells, oracles.hog(PIXELS, 4), atol=1e-5)
+    np.testing.assert_allclose(second.part_features.cells, oracles.hog(PIXELS, 8), atol=1e-5)
+    np.testing.assert_array_equal(
+        second.root_features.cells, Hog().grid(PlanarImage.of(PIXELS).scaled(0.5), Scratch())
+    )
 
 
 @settings(max_examples=60)
 @given(st.sampled_from([(1, 0), (1, 10), (1, 20), (1, -10), (0.625, 0), (0.625, 10), (1.5, 0)]), windows)
 def test_a_crop_equals_the_whole_level_where_the_scale_gives_whole_pixels(scale, window):
-    raster, pyramid, step = Raster.of(PIXELS), Pyramid(Hog(), scale[0]), scale[1]
-    crop, whole = pyramid.crop(raster, step, window, FencedScratch()), whole_level(pyramid, raster, step)
-    assert (crop.unit, crop.small) == (whole.unit, whole.small)
+    planar, pyramid, step = PlanarImage.of(PIXELS), Pyramid(Hog(), scale[0]), scale[1]
+    crop, whole = pyramid.crop(planar, step, window, FencedScratch()), whole_level(pyramid, planar, step)
+    assert (crop.stride, crop.is_first_octave) == (whole.stride, whole.is_first_octave)
     np.testing.assert_allclose(cells_under(crop, window), cells_under(whole, window), atol=1e-5)
 
 
 @pytest.mark.parametrize("step", [-4, 3, 7, 13, 17])
 def test_a_crop_is_near_the_whole_level_at_other_scales(step):
     """A whole level's picture is stretched by up to half a pixel, to whole pixels. A crop's is not."""
-    raster, window = Raster.of(PIXELS), Window(2, 1, 5, 4)
-    crop = cells_under(PYRAMID.crop(raster, step, window, FencedScratch()), window)
-    assert np.corrcoef(crop, cells_under(whole_level(PYRAMID, raster, step), window))[0, 1] > 0.9
+    planar, window = PlanarImage.of(PIXELS), Window(2, 1, 5, 4)
+    crop = cells_under(PYRAMID.crop(planar, step, window, FencedScratch()), window)
+    assert np.corrcoef(crop, cells_under(whole_level(PYRAMID, planar, step), window))[0, 1] > 0.9
 
 
 @given(st.integers(0, 19), st.integers(150, 256), st.integers(150, 192))
 def test_a_crop_ends_where_the_whole_level_ends(step, width, height):
-    raster = Raster.of(PIXELS[:height, :width])
+    planar = PlanarImage.of(PIXELS[:height, :width])
     crop, whole = (
-        PYRAMID.crop(raster, step, Window(-3, -3, 50, 50), Scratch()),
-        whole_level(PYRAMID, raster, step),
+        PYRAMID.crop(planar, step, Window(-3, -3, 50, 50), Scratch()),
+        whole_level(PYRAMID, planar, step),
     )
-    assert (crop.coarse.cells.shape, crop.fine.cells.shape) == (
-        whole.coarse.cells.shape,
-        whole.fine.cells.shape,
+    assert (crop.root_features.cells.shape, crop.part_features.cells.shape) == (
+        whole.root_features.cells.shape,
+        whole.part_features.cells.shape,
     )

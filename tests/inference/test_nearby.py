@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Pyramid, Window
 from dpm3d.inference.local_search import fitting_steps, level_under, positions_around
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import own_blends
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import support_views
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
 from support.models import flat_models, random_2d_model, solid_models
@@ -21,22 +21,22 @@ positions = st.builds(Window, st.integers(-3, 24), st.integers(-3, 18), st.integ
 
 @given(flat_models | solid_models, st.sampled_from([0, 10]), positions)
 def test_stars_score_on_their_crop_as_on_the_whole_level(model, step, window):
-    raster, scorer, scratch = (
-        Raster.of(texture(0, 384, 288)),
-        Scorer(assemble(model, own_blends(model))),
+    planar, scorer, scratch = (
+        PlanarImage.of(texture(0, 384, 288)),
+        Scorer(compile_model(model, support_views(model))),
         Scratch(),
     )
-    *_, whole = PYRAMID.chain(raster, range(0, step + 1, 10), scratch)
+    *_, whole = PYRAMID.chain(planar, range(0, step + 1, 10), scratch)
     due = scorer.full_maps(whole, window, scratch).scores.copy()
-    crop = level_under(raster, PYRAMID, scorer.stars, step, window, scratch)
+    crop = level_under(planar, PYRAMID, scorer.compiled, step, window, scratch)
     np.testing.assert_allclose(scorer.full_maps(crop, window, scratch).scores, due, atol=1e-4)
 
 
 def test_at_its_fitting_step_a_star_has_the_area_of_the_box():
     model = random_2d_model()
-    stars = assemble(model, own_blends(model))
-    units = PYRAMID.unit(0) * 2 ** (fitting_steps(stars, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
-    assert boxes.areas(stars.stars["box"]) * units**2 == pytest.approx([6000] * len(stars))
+    compiled = compile_model(model, support_views(model))
+    units = PYRAMID.stride(0) * 2 ** (fitting_steps(compiled, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
+    assert boxes.areas(compiled.components["box"]) * units**2 == pytest.approx([6000] * len(compiled))
 
 
 def test_positions_surround_the_centre():

@@ -10,10 +10,10 @@ from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.pyramid import Window
 from dpm3d.inference.hits import no_hits
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.compiled import REACH
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import blends_of, is_continuous
-from dpm3d.model.validation import check_model
+from dpm3d.model.compiled import MAX_DISPLACEMENT
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import interpolated_views, is_continuous
+from dpm3d.model.validation import validate_model
 from support import oracles
 from support.fences import FencedScratch
 from support.models import flat_models, random_2d_model, solid_models
@@ -23,35 +23,37 @@ SCRATCH = FencedScratch()
 
 
 def scorer_of(model):
-    check_model(model)
-    return Scorer(assemble(model, blends_of(model, 72 if is_continuous(model) else None)))
+    validate_model(model)
+    return Scorer(compile_model(model, interpolated_views(model, 72 if is_continuous(model) else None)))
 
 
 def random_hits(seed, scorer, window, count=4):
     hits, rng = no_hits(count), np.random.default_rng(seed)
-    hits["star"] = rng.integers(len(scorer.stars), size=count)
+    hits["component"] = rng.integers(len(scorer.compiled), size=count)
     hits["x"] = window.x + rng.integers(window.width, size=count)
     hits["y"] = window.y + rng.integers(window.height, size=count)
     return hits
 
 
 def assert_maps(maps, oracle, scorer, level, window):
-    due = [oracle(scorer.stars, star, level, window) for star in range(len(scorer.stars))]
+    due = [oracle(scorer.compiled, component, level, window) for component in range(len(scorer.compiled))]
     np.testing.assert_allclose(maps.scores, due, atol=1e-4)
 
 
 def assert_best_placed(scorer, hits, level):
     for hit in hits:
-        best = oracles.star_scores(scorer.stars, hit["star"], level, (hit["x"], hit["y"], 1, 1)).item()
+        best = oracles.component_scores(
+            scorer.compiled, hit["component"], level, (hit["x"], hit["y"], 1, 1)
+        ).item()
         assert hit["score"] == pytest.approx(best, abs=1e-4)
-        assert oracles.placement_score(scorer.stars, hit, level) == pytest.approx(best, abs=1e-4)
+        assert oracles.placement_score(scorer.compiled, hit, level) == pytest.approx(best, abs=1e-4)
 
 
 def assert_every_kernel_is_right(scorer, level, window, seed=0):
     maps = scorer.full_maps(level, window, SCRATCH)
-    assert_maps(maps, oracles.star_scores, scorer, level, window)
+    assert_maps(maps, oracles.component_scores, scorer, level, window)
     dense, direct = random_hits(seed, scorer, window), random_hits(seed, scorer, window)
-    dense["score"] = maps.scores[dense["star"], dense["y"] - window.y, dense["x"] - window.x]
+    dense["score"] = maps.scores[dense["component"], dense["y"] - window.y, dense["x"] - window.x]
     scorer.place_parts(maps, dense, SCRATCH)
     assert_best_placed(scorer, dense, level)
     scorer.score_roots_at(level, direct, SCRATCH)
@@ -100,37 +102,49 @@ def test_the_largest_root_with_the_most_parts_at_the_farthest_anchors(window):
     )
 
 
-@given(scorers, levels, windows, st.integers(0, REACH), st.integers(-REACH, REACH))
+@given(
+    scorers,
+    levels,
+    windows,
+    st.integers(0, MAX_DISPLACEMENT),
+    st.integers(-MAX_DISPLACEMENT, MAX_DISPLACEMENT),
+)
 def test_direct_scoring_keeps_within_its_reach_and_gives_each_part_its_share(
     scorer, level, window, reach, du
 ):
-    hits, centre = random_hits(0, scorer, window, 1), REACH + np.clip(du, reach - REACH, REACH - reach)
-    hits["shifts"][..., 0] = du
-    down, across = slice(REACH - reach, REACH + reach + 1), slice(centre - reach, centre + reach + 1)
+    hits, centre = (
+        random_hits(0, scorer, window, 1),
+        MAX_DISPLACEMENT + np.clip(du, reach - MAX_DISPLACEMENT, MAX_DISPLACEMENT - reach),
+    )
+    hits["displacements"][..., 0] = du
+    down, across = (
+        slice(MAX_DISPLACEMENT - reach, MAX_DISPLACEMENT + reach + 1),
+        slice(centre - reach, centre + reach + 1),
+    )
     [gains], [hit] = scorer.add_parts_at(level, hits, SCRATCH, reach=reach), hits
     assert hit["score"] == pytest.approx(gains.sum(), abs=1e-4)
-    for part in scorer.stars.parts_of(hit["star"]):
-        scores = oracles.part_scores(scorer.stars, part, level, (hit["x"], hit["y"], 1, 1))[0, 0]
-        assert gains[part["identity"]] == pytest.approx(scores[down, across].max(), abs=1e-4)
-        assert gains[part["identity"]] == pytest.approx(
-            scores[*REACH + hit["shifts"][part["identity"], ::-1]], abs=1e-4
+    for part in scorer.compiled.parts_of(hit["component"]):
+        scores = oracles.part_scores(scorer.compiled, part, level, (hit["x"], hit["y"], 1, 1))[0, 0]
+        assert gains[part["part_id"]] == pytest.approx(scores[down, across].max(), abs=1e-4)
+        assert gains[part["part_id"]] == pytest.approx(
+            scores[*MAX_DISPLACEMENT + hit["displacements"][part["part_id"], ::-1]], abs=1e-4
         )
 
 
 def test_a_hit_under_a_bar_is_given_up():
     scorer, hits = scorer_of(random_2d_model()), no_hits(2)
     hits["score"] = -100, 100
-    scorer.add_parts_at(random_level(0), hits, SCRATCH, bars=np.zeros(len(scorer.stars.parts)))
+    scorer.add_parts_at(random_level(0), hits, SCRATCH, bars=np.zeros(len(scorer.compiled.parts)))
     assert hits["score"][0] == -np.inf and hits["score"][1] > 90
 
 
 @given(scorers, levels, windows, st.floats(-2, 1), st.booleans())
-def test_peaks_are_the_local_bests_above_the_floor(scorer, level, window, floor, each_star):
+def test_peaks_are_the_local_bests_above_the_floor(scorer, level, window, floor, per_component):
     maps = scorer.full_maps(level, window, SCRATCH)
-    hits = scorer.peaks(maps, floor, SCRATCH, each_star)
-    places = np.stack([hits["star"], hits["y"] - window.y, hits["x"] - window.x], axis=1)
-    rivals = maps.scores[:, None] if each_star else maps.scores[None]
+    hits = scorer.peaks(maps, floor, SCRATCH, per_component)
+    places = np.stack([hits["component"], hits["y"] - window.y, hits["x"] - window.x], axis=1)
+    rivals = maps.scores[:, None] if per_component else maps.scores[None]
     due = [oracles.peaks(scores, floor) + np.array([first, 0, 0]) for first, scores in enumerate(rivals)]
     assert sorted(places.tolist()) == np.concatenate(due).tolist()
     np.testing.assert_array_equal(hits["score"], maps.scores[*places.T])
-    assert (hits["unit"] == level.unit).all()
+    assert (hits["stride"] == level.stride).all()

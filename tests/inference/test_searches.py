@@ -7,8 +7,8 @@ from dpm3d import Detector, InputError
 from dpm3d.features.pyramid import Window
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import own_blends
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import support_views
 from dpm3d.runtime.scratch import Scratch
 from support import oracles
 from support.models import random_2d_model, random_3d_model, with_generous_cascade
@@ -24,19 +24,25 @@ MANY_PARTS = [
 
 @pytest.mark.parametrize("model", MANY_PARTS)
 def test_a_cascade_gives_its_hits_their_exact_scores_and_shifts(model):
-    level, window, stars = random_level(0), Window(-1, 0, 12, 9), assemble(model, own_blends(model))
+    level, window, components = (
+        random_level(0),
+        Window(-1, 0, 12, 9),
+        compile_model(model, support_views(model)),
+    )
     search, scorer, scratch = (
-        CascadeSearch(stars, with_generous_cascade(model).cascade, -10),
-        Scorer(stars),
+        CascadeSearch(components, with_generous_cascade(model).cascade, -10),
+        Scorer(components),
         Scratch(),
     )
     hits = search(level, window, -10, scratch)
-    assert len(hits) and len(search.leading.stars.parts) and len(search.others.stars.parts)
+    assert len(hits) and len(search.leading.compiled.parts) and len(search.others.compiled.parts)
     maps, placed = scorer.full_maps(level, window, scratch), hits.copy()
-    placed["shifts"] = 0
+    placed["displacements"] = 0
     scorer.place_parts(maps, placed, scratch)
-    np.testing.assert_allclose(hits["score"], maps.scores[hits["star"], hits["y"], hits["x"] + 1], atol=1e-4)
-    np.testing.assert_array_equal(hits["shifts"], placed["shifts"])
+    np.testing.assert_allclose(
+        hits["score"], maps.scores[hits["component"], hits["y"], hits["x"] + 1], atol=1e-4
+    )
+    np.testing.assert_array_equal(hits["displacements"], placed["displacements"])
 
 
 def test_fast_search_agrees_with_exact_search_when_every_part_leads():
@@ -48,7 +54,7 @@ def test_fast_search_agrees_with_exact_search_when_every_part_leads():
 
 def test_a_cascade_without_hope_gives_everything_up():
     model = with_generous_cascade(MANY_PARTS[0])
-    hopeless = replace(model, cascade=replace(model.cascade, gains=-model.cascade.gains))
+    hopeless = replace(model, cascade=replace(model.cascade, gains=-model.cascade.mean_part_scores))
     assert not len(Detector(hopeless).detect(PICTURE, fast=True))
 
 
@@ -61,11 +67,11 @@ def test_fast_search_needs_a_cascade():
 @pytest.mark.parametrize("appearance", ["linear", "exp"])
 def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_near_it(appearance, fast):
     model, level, window = random_3d_model(7, 4, appearance=appearance), random_level(0), Window(0, 0, 12, 9)
-    model = with_generous_cascade(replace(model, shape=replace(model.shape, bulge=0.5)))
-    [finder] = Detector(model).finders(fast, angle_step=5, coarse_to_fine=True)
-    exact = finder.scorer.full_maps(level, window, Scratch()).scores
-    hits = finder.search(level, window, model.floor, Scratch())
-    np.testing.assert_allclose(hits["score"], exact[hits["star"], hits["y"], hits["x"]], atol=1e-4)
+    model = with_generous_cascade(replace(model, geometry=replace(model.geometry, interpolation_bias=0.5)))
+    [class_detector] = Detector(model).class_detectors(fast, angle_step=5, coarse_to_fine=True)
+    exact = class_detector.scorer.full_maps(level, window, Scratch()).scores
+    hits = class_detector.search(level, window, model.min_score, Scratch())
+    np.testing.assert_allclose(hits["score"], exact[hits["component"], hits["y"], hits["x"]], atol=1e-4)
     view, y, x = np.unravel_index(exact[::6].argmax(), exact[::6].shape)
     start, best = exact[6 * view, y, x], exact[:, y, x].take(6 * view + np.arange(-3, 4), mode="wrap").max()
     assert hits["score"][(hits["x"] == x) & (hits["y"] == y)].max() >= best - 1e-4 > start
@@ -73,10 +79,10 @@ def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_nea
 
 def test_coarse_to_fine_keeps_every_peak_of_twelve_views():
     model, level, window = random_3d_model(2, 4), random_level(0), Window(0, 0, 12, 9)
-    [finder] = Detector(model).finders(angle_step=5, coarse_to_fine=True)
-    coarse = finder.scorer.full_maps(level, window, Scratch()).scores[::6]
-    hits = np.sort(finder.search(level, window, model.floor, Scratch()), order=["y", "x"])
-    peaks = np.array(sorted(oracles.peaks(coarse, model.floor).tolist(), key=lambda peak: peak[1:]))
+    [class_detector] = Detector(model).class_detectors(angle_step=5, coarse_to_fine=True)
+    coarse = class_detector.scorer.full_maps(level, window, Scratch()).scores[::6]
+    hits = np.sort(class_detector.search(level, window, model.min_score, Scratch()), order=["y", "x"])
+    peaks = np.array(sorted(oracles.peaks(coarse, model.min_score).tolist(), key=lambda peak: peak[1:]))
     np.testing.assert_array_equal([hits["y"], hits["x"]], peaks.T[1:])
     assert (hits["score"] >= coarse[*peaks.T] - 1e-4).all()
 

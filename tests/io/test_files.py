@@ -1,14 +1,14 @@
 import pytest
 
 from dpm3d.errors import InputError
-from dpm3d.io.files import check_output, replacing
+from dpm3d.io.files import atomic_write, check_output
 
 
 def test_a_file_is_replaced_only_by_a_complete_one(tmp_path):
     target = tmp_path / "new" / "a.txt"
-    with replacing(target) as scratch:
+    with atomic_write(target) as scratch:
         scratch.write_text("whole")
-    with pytest.raises(KeyboardInterrupt), replacing(target) as scratch:
+    with pytest.raises(KeyboardInterrupt), atomic_write(target) as scratch:
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in target.parent.iterdir()] == ["whole"]

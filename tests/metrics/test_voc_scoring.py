@@ -84,7 +84,7 @@ def test_a_bad_setting_is_named(setting):
 
 def plain_outcomes(truth, results):
     used = set()
-    for overlaps in boxes.overlaps(results.boxes, truth.boxes):
+    for overlaps in boxes.pairwise_iou(results.boxes, truth.boxes):
         nearest = overlaps.argmax()
         if overlaps[nearest] < 0.5 or nearest in used:
             yield "false"

@@ -11,8 +11,8 @@ from dpm3d.errors import InputError
 from dpm3d.features.patches import mirrored
 from dpm3d.features.pyramid import Grid, Window
 from dpm3d.inference.scorer import Scorer
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import blends_of, own_blends
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import interpolated_views, support_views
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures.viewpoints import camera_axes
 from support import oracles
@@ -23,11 +23,11 @@ WINDOW = Window(0, 0, 9, 7)
 
 
 def scores(model, blends, level, window=WINDOW):
-    return Scorer(assemble(model, blends)).full_maps(level, window, Scratch()).scores
+    return Scorer(compile_model(model, blends)).full_maps(level, window, Scratch()).scores
 
 
 def looking(model, **changes):
-    return replace(model, shape=replace(model.shape, **changes))
+    return replace(model, geometry=replace(model.geometry, **changes))
 
 
 def defined_scores(model, blend, level):
@@ -40,30 +40,30 @@ def defined_scores(model, blend, level):
             for cells in (weights.roots[view.root], weights.filters)
         )
         corner = -(np.array(root.shape[1::-1]) // 2)
-        bias = weights.biases[view.root] @ (1, level.small)
-        total += share * (bias + oracles.responses(level.coarse, root, *corner, *WINDOW[2:]))
+        bias = weights.biases[view.root] @ (1, level.is_first_octave)
+        total += share * (bias + oracles.responses(level.root_features, root, *corner, *WINDOW[2:]))
         for part in view.parts:
             anchor, costs = anchor_and_costs(model, blend, part, corner)
-            moved = oracles.shift_scores(level.fine, filters[part.filter], anchor, costs, WINDOW)
-            parts[part.identity] = parts.get(part.identity, 0) + share * moved
+            moved = oracles.shift_scores(level.part_features, filters[part.filter], anchor, costs, WINDOW)
+            parts[part.part_id] = parts.get(part.part_id, 0) + share * moved
     return total + sum(moved.max(axis=(2, 3)) for moved in parts.values())
 
 
 def anchor_and_costs(model, blend, part, corner):
-    spring, side = model.weights.springs[part.spring], -1 if part.flipped else 1
-    if not model.weights.springs_are_3d:
-        return 2 * corner + part.anchor, oracles.shift_costs(spring * (side, 1, 1, 1))
-    camera = camera_axes(blend.azimuth, model.shape.elevation)
-    exact = camera[:2] @ model.shape.centres[part.identity] + blend.mix(model.shape.origins) - 3
+    deformation, side = model.weights.deformations[part.deformation], -1 if part.flipped else 1
+    if not model.weights.deformations_are_3d:
+        return 2 * corner + part.anchor, oracles.shift_costs(deformation * (side, 1, 1, 1))
+    camera = camera_axes(blend.azimuth, model.geometry.elevation)
+    exact = camera[:2] @ model.geometry.centres[part.part_id] + blend.mix(model.geometry.origins) - 3
     anchor = np.rint(exact).astype(int)
     shifts = np.dstack([oracles.DU, oracles.DV]) + anchor - exact
     moves = (shifts @ camera[:2] + np.linspace(-30, 30, 601)[:, None, None, None] * camera[2]) * (1, side, 1)
-    return anchor, (moves @ spring[:3] + moves**2 @ spring[3:]).min(axis=0)
+    return anchor, (moves @ deformation[:3] + moves**2 @ deformation[3:]).min(axis=0)
 
 
 @given(flat_models | solid_models, levels, st.data())
 def test_a_star_scores_as_defined(model, level, data):
-    blend = data.draw(st.sampled_from(blends_of(model)))
+    blend = data.draw(st.sampled_from(interpolated_views(model)))
     np.testing.assert_allclose(
         scores(model, [blend], level)[0], defined_scores(model, blend, level), atol=1e-3
     )
@@ -71,11 +71,11 @@ def test_a_star_scores_as_defined(model, level, data):
 
 @given(seeds)
 def test_linear_appearance_at_a_support_view_equals_discrete(seed):
-    linear, level = looking(random_3d_model(seed), bulge=0.3), random_level(seed)
+    linear, level = looking(random_3d_model(seed), interpolation_bias=0.3), random_level(seed)
     discrete = looking(linear, appearance="discrete")
     np.testing.assert_allclose(
-        scores(linear, blends_of(linear, 15), level)[::3],
-        scores(discrete, own_blends(discrete), level),
+        scores(linear, interpolated_views(linear, 15), level)[::3],
+        scores(discrete, support_views(discrete), level),
         atol=1e-5,
     )
 
@@ -98,17 +98,20 @@ def test_a_mirrored_view_scores_the_mirrored_picture_the_same(kind, step, view, 
         random_model(kind).features.mirror_order,
     )
     # The picture is 16 cells wide, so its fine grid starts two cells in if it is to be symmetric.
-    level = level._replace(fine=level.fine._replace(x=2))
-    coarse, fine = (Grid(mirrored(grid.cells, order), grid.x, grid.y) for grid in (level.coarse, level.fine))
-    blends = blends_of(model, step)
+    level = level._replace(part_features=level.part_features._replace(x=2))
+    coarse, fine = (
+        Grid(mirrored(grid.cells, order), grid.x, grid.y)
+        for grid in (level.root_features, level.part_features)
+    )
+    blends = interpolated_views(model, step)
     odd = model.weights.roots[model.views[blends[view].nearest].root].shape[1] % 2
     window = Window(0, 0, 17 - odd, 12)
-    turned = scores(model, blends, level._replace(coarse=coarse, fine=fine), window)[twin]
+    turned = scores(model, blends, level._replace(root_features=coarse, part_features=fine), window)[twin]
     np.testing.assert_allclose(turned[:, ::-1], scores(model, blends, level, window)[view], atol=1e-4)
 
 
 def test_linear_shares_follow_the_angle_and_wrap_around():
-    blends = blends_of(looking(random_3d_model(), bulge=0.3), 15)
+    blends = interpolated_views(looking(random_3d_model(), interpolation_bias=0.3), 15)
     assert [blend.azimuth for blend in blends] == list(range(0, 360, 15))
     assert dict(blends[23].shares) == pytest.approx({0: 2 / 3, 7: 1 / 3})
     assert (blends[3].bonus, blends[4].bonus) == pytest.approx((0, 0.3 * 8 / 9))
@@ -117,15 +120,15 @@ def test_linear_shares_follow_the_angle_and_wrap_around():
 def test_exponential_shares_fall_with_the_squared_angle():
     weights = np.exp([0, -1, -1])
     due = dict(zip((0, 1, 7), weights / weights.sum(), strict=True))
-    assert dict(own_blends(random_model("exp"))[0].shares) == pytest.approx(due)
+    assert dict(support_views(random_model("exp"))[0].shares) == pytest.approx(due)
 
 
 @pytest.mark.parametrize("step", [0, -5, 0.5, 200, np.nan])
 def test_an_angle_step_out_of_range_is_refused(step):
     with pytest.raises(InputError, match="angle step must be"):
-        blends_of(random_3d_model(), step)
+        interpolated_views(random_3d_model(), step)
 
 
 def test_fixed_views_take_no_angle_step():
     with pytest.raises(InputError, match="fixed views"):
-        blends_of(random_2d_model(), 10)
+        interpolated_views(random_2d_model(), 10)

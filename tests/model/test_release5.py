@@ -25,7 +25,7 @@ def test_a_mixture_of_stars_is_imported_with_its_shared_blocks(model, tmp_path):
     assert [(view.root, view.mirrored, view.size, view.parts) for view in imported.views] == [
         (view.root, view.mirrored, view.size, view.parts) for view in model.views
     ]
-    for name in ("filters", "springs", "biases"):
+    for name in ("filters", "deformations", "biases"):
         np.testing.assert_allclose(getattr(imported.weights, name), getattr(model.weights, name))
     np.testing.assert_equal(imported.weights.roots, model.weights.roots)
 

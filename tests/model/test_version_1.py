@@ -21,4 +21,4 @@ def test_an_old_file_opens_and_finds_the_same(name):
     detector = dpm3d.load(FOLDER / f"{name}.safetensors")
     found = detector.detect(FOLDER / "picture.png", fast=name == "cascade")[: len(EXPECTED[name])]
     errors = np.abs(np.column_stack([found.boxes, found.azimuths, found.scores]) - EXPECTED[name])
-    assert (errors <= (REFINED_TOLERANCES if detector.model.refinement else 1e-3)).all(), errors
+    assert (errors <= (REFINED_TOLERANCES if detector.model.refiner_weights else 1e-3)).all(), errors

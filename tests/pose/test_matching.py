@@ -23,8 +23,8 @@ def path_of(toys, side):
 def test_a_part_is_one_place_on_the_object_and_the_matrix_fits_the_true_cameras(toys, method, sides):
     """The object is 62 pixels long, and a part 24 wide."""
     detector = toys.trained_by(method)
-    shape, found = detector.model.shape, dpm3d.match(detector, *(path_of(toys, side) for side in sides))
-    anchors = shape.centres / shape.extents.max()
+    geometry, found = detector.model.geometry, dpm3d.match(detector, *(path_of(toys, side) for side in sides))
+    anchors = geometry.centres / geometry.extents.max()
     due = np.array([true_pixels(toys, side, anchors) for side in sides])
     assert np.linalg.norm(found.points - due, axis=2).mean() < 8
     for own, points, visible in zip(found.detections, found.points, found.visible, strict=True):

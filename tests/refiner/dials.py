@@ -11,7 +11,7 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.refiner.fitting import fit_refinement
+from dpm3d.training.refiner.fitting import fit_refiner
 from support.models import random_2d_model
 from support.samples import texture
 
@@ -52,5 +52,5 @@ def fit(pictures, found, held=0, kind="hog", model=None, **options):
     model = model or dial_model()
     options = {"mirror": True, "seed": 0, "workers": Workers(), "memory": 10**8} | options
     held_out = np.arange(len(pictures)) >= len(pictures) - held
-    refinement, refined = fit_refinement(model, kind, pictures, found, held_out, **options)
-    return replace(model, refinement=refinement), refined
+    refiner_weights, refined = fit_refiner(model, kind, pictures, found, held_out, **options)
+    return replace(model, refiner_weights=refiner_weights), refined

@@ -9,10 +9,10 @@ from dials import HEIGHT, WIDTH, dial_model, dial_pictures, fit
 
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner.refiner import Refiner
 from dpm3d.io.images import read_image
-from dpm3d.model.format.model_file import load_model, save_model, save_record
+from dpm3d.model.format.model_file import load_model, save_model
 from dpm3d.model.refiner_weights import NETWORK, check_available
 from dpm3d.runtime.workers import open_workers
 from dpm3d.structures import boxes, viewpoints
@@ -46,8 +46,8 @@ def model(training):
 
 def refine_all(model, pictures, found, **options):
     refiner = Refiner(model)
-    rasters = (Raster.of(read_image(picture.path)) for picture in pictures)
-    return [refiner.refine(raster, own, **options) for raster, own in zip(rasters, found, strict=True)]
+    rasters = (PlanarImage.of(read_image(picture.path)) for picture in pictures)
+    return [refiner.refine(planar, own, **options) for planar, own in zip(rasters, found, strict=True)]
 
 
 def best_of(groups):
@@ -59,7 +59,7 @@ def truth_of(pictures):
 
 
 def overlaps(found, truth):
-    return boxes.overlaps(found.boxes, truth.boxes).diagonal()
+    return boxes.pairwise_iou(found.boxes, truth.boxes).diagonal()
 
 
 def test_every_head_improves_on_the_search(model, unseen):
@@ -79,7 +79,7 @@ def test_scores_are_probabilities_even_when_the_heads_can_see_nothing(folder):
     scores = np.concatenate([own.scores for own in refined])
     right = np.concatenate(
         [
-            boxes.overlaps(own.boxes, picture.objects.boxes)[:, 0] >= 0.5
+            boxes.pairwise_iou(own.boxes, picture.objects.boxes)[:, 0] >= 0.5
             for own, picture in zip(refined, pictures, strict=True)
         ]
     )
@@ -120,7 +120,7 @@ def test_coarse_labels_give_azimuths_to_a_model_without_views(training, unseen):
     fitted, held = fit(pictures, found, held=40, model=viewless, memory=3 * SMALL)
     errors = viewpoints.distance(best_of(held).azimuths, truth_of(training[0][-40:]).azimuths)
     assert np.median(errors) < 30
-    assert fitted.refinement.trust.elevation is None
+    assert fitted.refiner_weights.calibration.elevation is None
 
 
 def test_workers_do_not_change_the_result(training, tmp_path):
@@ -153,15 +153,17 @@ def test_a_saved_refiner_is_small_and_answers_the_same(model, unseen, tmp_path):
     ("damage", "fault"),
     [
         (lambda own: replace(own, heads=replace(own.heads, hidden=own.heads.hidden[1:])), "hidden layer"),
-        (lambda own: replace(own, trust=replace(own.trust, score=np.full(4, np.nan))), "score weights"),
+        (
+            lambda own: replace(own, calibration=replace(own.calibration, score=np.full(4, np.nan))),
+            "score weights",
+        ),
         (lambda own: replace(own, encoding=replace(own.encoding, grid=(0, 5))), "crops"),
         (lambda own: replace(own, network="someone/else"), "unknown network"),
     ],
 )
-def test_a_damaged_refiner_is_refused(model, tmp_path, damage, fault):
-    save_record(replace(model, refinement=damage(model.refinement)), tmp_path / "m.safetensors")
+def test_a_damaged_refiner_is_refused(model, damage, fault):
     with pytest.raises(InputError, match=fault):
-        load_model(tmp_path / "m.safetensors")
+        Detector(replace(model, refiner_weights=damage(model.refiner_weights)))
 
 
 def test_given_boxes_are_kept_in_order_whatever_they_are(model, unseen):
@@ -177,7 +179,9 @@ def test_given_boxes_are_kept_in_order_whatever_they_are(model, unseen):
 @pytest.mark.parametrize("size", [(WIDTH, HEIGHT), (1, 1), (300, 2)])
 def test_detection_reports_probabilities_inside_the_picture(model, unseen, size):
     pixels = np.resize(read_image(unseen[0][0].path), (size[1], size[0], 3))
-    detector = Detector(replace(random_model("linear"), refinement=model.refinement, floor=-100))
+    detector = Detector(
+        replace(random_model("linear"), refiner_weights=model.refiner_weights, min_score=-100)
+    )
     found = detector.detect(pixels, threshold=-np.inf)
     assert len(found) or min(size) < 9
     assert ((found.scores >= 0) & (found.scores <= 1)).all()
@@ -207,7 +211,7 @@ def test_the_real_network_learns_the_dials(training, unseen, tmp_path):
     fitted, _ = fit(training[0][:55], training[1][:55], held=15, kind="deep", memory=1_000_000)
     save_model(fitted, tmp_path / "deep.safetensors")
     loaded, pictures, found = load_model(tmp_path / "deep.safetensors"), unseen[0][:10], unseen[1][:10]
-    assert loaded.refinement.network == NETWORK
+    assert loaded.refiner_weights.network == NETWORK
     raw = Detections.concatenate([own[0] for own in found])
     refined = best_of(refine_all(loaded, pictures, found))
     assert overlaps(refined, truth_of(pictures)).mean() > overlaps(raw, truth_of(pictures)).mean() + 0.05

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.special import huber, log_expit, log_softmax
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper, fit_encoding
 from dpm3d.inference.refiner.heads import mirrored_shifts, shifted, shifts_between
-from dpm3d.inference.refiner.proposals import USUAL_COUNT, choose_candidates
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Heads
+from dpm3d.inference.refiner.proposals import USUAL_COUNT, choose_proposals
+from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Mlp
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
@@ -30,7 +30,9 @@ UPRIGHT, FLIPPED = np.array([[False]]), np.array([[True]])
 
 @pytest.fixture(scope="module")
 def encoding():
-    cells = Cropper(Raster.of(texture(0, 99, 99))).cells("hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT)
+    cells = Cropper(PlanarImage.of(texture(0, 99, 99))).cells(
+        "hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT
+    )
     return fit_encoding("hog", GRID, cells)
 
 
@@ -55,7 +57,7 @@ def test_gradients_are_those_of_the_loss():
         )
         return (np.nansum(huber(0.3, errors)) / 0.6 - np.nansum(fits) - np.nansum(turns) / 2) / len(inputs)
 
-    for layer, slopes in enumerate(gradients(Heads(*layers), inputs, targets, 2)):
+    for layer, slopes in enumerate(gradients(Mlp(*layers), inputs, targets, 2)):
         step = random.normal(0, 1e-6, slopes.shape)
         moved = [own + step if at == layer else own for at, own in enumerate(layers)]
         assert loss(*moved) - loss(*layers) == pytest.approx((slopes * step).sum(), rel=1e-3)
@@ -92,9 +94,9 @@ def test_shifts_lead_to_their_target_in_the_mirror_too():
 def test_a_flipped_crop_is_the_crop_of_the_flipped_picture(encoding, box):
     pixels, window = texture(1, 256, 160), np.array([box], float)
     plain, flipped = (
-        Cropper(Raster.of(pixels)).inputs(encoding, window, np.c_[UPRIGHT, FLIPPED]).astype(float)
+        Cropper(PlanarImage.of(pixels)).inputs(encoding, window, np.c_[UPRIGHT, FLIPPED]).astype(float)
     )
-    [expected] = Cropper(Raster.of(pixels[:, ::-1])).inputs(encoding, boxes.mirror(window, 256), UPRIGHT)
+    [expected] = Cropper(PlanarImage.of(pixels[:, ::-1])).inputs(encoding, boxes.mirror(window, 256), UPRIGHT)
     assert np.abs(flipped - expected).mean() < 0.1 * np.abs(plain - expected).mean()
     np.testing.assert_array_equal(flipped[-5:], expected[-5:])
 
@@ -102,7 +104,7 @@ def test_a_flipped_crop_is_the_crop_of_the_flipped_picture(encoding, box):
 def test_a_red_lamp_shows_in_its_own_cell():
     pixels = np.full((90, 90, 3), 100, np.uint8)
     pixels[24:28, 58:62] = (250, 30, 30)
-    [cells] = Cropper(Raster.of(pixels)).cells("hog", GRID, np.array([[19.0, 19, 71, 63]]), UPRIGHT)
+    [cells] = Cropper(PlanarImage.of(pixels)).cells("hog", GRID, np.array([[19.0, 19, 71, 63]]), UPRIGHT)
     assert divmod(cells[:, -1].argmax(), GRID[0]) == (0, 4)
     assert np.median(cells[:, -3:], axis=0).tolist() == [0, 0, 0]
 
@@ -112,10 +114,10 @@ def test_candidates_are_few_unless_the_picture_is_crowded():
     sparse, crowded = (
         np.r_[np.linspace(1, 0.5, count), np.linspace(-1, -1.1, 300 - count)] for count in (3, 150)
     )
-    assert choose_candidates(apart, sparse).tolist() == list(range(USUAL_COUNT["hog"]))
-    assert choose_candidates(apart, crowded).tolist() == list(range(150))
-    assert choose_candidates(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
-    assert not len(choose_candidates(apart[:0], sparse[:0]))
+    assert choose_proposals(apart, sparse).tolist() == list(range(USUAL_COUNT["hog"]))
+    assert choose_proposals(apart, crowded).tolist() == list(range(150))
+    assert choose_proposals(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
+    assert not len(choose_proposals(apart[:0], sparse[:0]))
 
 
 def test_difficult_objects_and_crowds_are_excused_and_other_labels_are_not():

@@ -7,9 +7,9 @@ OTHERS = np.array([[0.0, 0, 10, 10], [5, 0, 25, 10], [10, 0, 20, 10], [3, 3, 3, 
 
 
 def test_overlap_and_coverage():
-    assert boxes.overlaps(BOX, OTHERS).tolist() == [[1, 0.2, 0, 0]]
-    assert boxes.coverage(OTHERS, BOX).ravel().tolist() == [1, 0.25, 0, 0]
-    assert boxes.overlaps(BOX[:0], OTHERS).shape == (0, 4)
+    assert boxes.pairwise_iou(BOX, OTHERS).tolist() == [[1, 0.2, 0, 0]]
+    assert boxes.pairwise_ioa(OTHERS, BOX).ravel().tolist() == [1, 0.25, 0, 0]
+    assert boxes.pairwise_iou(BOX[:0], OTHERS).shape == (0, 4)
 
 
 def test_centres_and_sizes_give_the_box_back():

@@ -14,13 +14,13 @@ def release5_struct(model):
             labels[name] = len(blocks)
         return {"blocklabel": labels[name]}
 
-    def movable(name, cells, spring, flip):
+    def movable(name, cells, deformation, flip):
         filters.append({**block(f"{name} filter", cells), "size": cells.shape[:2], "flip": int(flip)})
         symbols.extend([{"type": "T", "filter": len(filters)}, {"type": "N", "filter": []}])
         moves = {
             "type": "D",
             "rhs": len(symbols) - 1,
-            "def": {**block(f"{name} spring", spring), "flip": int(flip)},
+            "def": {**block(f"{name} spring", deformation), "flip": int(flip)},
         }
         rules.extend(
             [[], [{**moves, "offset": block("no offset", [0]), "loc": block("no prior", [0, 0, 0])}]]
@@ -32,7 +32,7 @@ def release5_struct(model):
         root, (bias, prior) = weights.roots[view.root], weights.biases[view.root]
         children = [movable(f"root {view.root}", root, [1000, 0, 1000, 0], view.mirrored)]
         for part in view.parts:
-            u, v, uu, vv = weights.springs[part.spring]
+            u, v, uu, vv = weights.deformations[part.deformation]
             children.append(
                 movable(part.filter, weights.filters[part.filter], [uu, -u, vv, -v], view.mirrored)
             )

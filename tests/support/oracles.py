@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dpm3d.model.compiled import REACH
+from dpm3d.model.compiled import MAX_DISPLACEMENT
 from dpm3d.structures import boxes
 
-DV, DU = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1]
+DV, DU = np.mgrid[-MAX_DISPLACEMENT : MAX_DISPLACEMENT + 1, -MAX_DISPLACEMENT : MAX_DISPLACEMENT + 1]
 
 
 def resampled(pixels, box, width, height):
@@ -73,8 +73,10 @@ def responses(grid, weights, x, y, width, height):
 def shift_scores(grid, weights, anchor, costs, window):
     """(height, width, 9, 9): a part's response less its cost, at each position of a window and each shift."""
     x, y, width, height = window
-    corner = 2 * x + anchor[0] - REACH, 2 * y + anchor[1] - REACH
-    around = responses(grid, weights, *corner, 2 * (width + REACH) - 1, 2 * (height + REACH) - 1)
+    corner = 2 * x + anchor[0] - MAX_DISPLACEMENT, 2 * y + anchor[1] - MAX_DISPLACEMENT
+    around = responses(
+        grid, weights, *corner, 2 * (width + MAX_DISPLACEMENT) - 1, 2 * (height + MAX_DISPLACEMENT) - 1
+    )
     return sliding_window_view(around, DU.shape)[::2, ::2] - costs
 
 
@@ -83,37 +85,48 @@ def shift_costs(coefficients):
     return np.tensordot(coefficients, [DU, DV, DU**2, DV**2, DU * DV][: len(coefficients)], 1)
 
 
-def root_scores(stars, star, level, window):
+def root_scores(compiled, component, level, window):
     x, y, width, height = window
-    own = stars.stars[star]
-    return own["bias"][int(level.small)] + sum(
+    own = compiled.components[component]
+    return own["bias"][int(level.is_first_octave)] + sum(
         term["weight"]
         * responses(
-            level.coarse, stars.root_blocks[term["filter"]], x + term["x"], y + term["y"], width, height
+            level.root_features,
+            compiled.root_blocks[term["filter"]],
+            x + term["x"],
+            y + term["y"],
+            width,
+            height,
         )
-        for term in stars.terms[slice(*own["terms"])]
+        for term in compiled.terms[slice(*own["terms"])]
     )
 
 
-def part_scores(stars, part, level, window):
+def part_scores(compiled, part, level, window):
     """`shift_scores` of one part of a star."""
-    terms = stars.terms[slice(*part["terms"])]
-    weights = np.tensordot(terms["weight"], stars.part_filters[terms["filter"]], 1)
-    return shift_scores(level.fine, weights, (part["x"], part["y"]), shift_costs(part["spring"]), window)
+    terms = compiled.terms[slice(*part["terms"])]
+    weights = np.tensordot(terms["weight"], compiled.part_filters[terms["filter"]], 1)
+    return shift_scores(
+        level.part_features, weights, (part["x"], part["y"]), shift_costs(part["deformation"]), window
+    )
 
 
-def star_scores(stars, star, level, window):
-    parts = (part_scores(stars, part, level, window).max(axis=(2, 3)) for part in stars.parts_of(star))
-    return root_scores(stars, star, level, window) + sum(parts)
+def component_scores(compiled, component, level, window):
+    parts = (
+        part_scores(compiled, part, level, window).max(axis=(2, 3)) for part in compiled.parts_of(component)
+    )
+    return root_scores(compiled, component, level, window) + sum(parts)
 
 
-def placement_score(stars, hit, level):
+def placement_score(compiled, hit, level):
     """A hit's score with its parts where it says they are."""
     window = hit["x"], hit["y"], 1, 1
-    score = root_scores(stars, hit["star"], level, window).item()
-    for part in stars.parts_of(hit["star"]):
-        du, dv = hit["shifts"][part["identity"]]
-        score += part_scores(stars, part, level, window)[0, 0, dv + REACH, du + REACH]
+    score = root_scores(compiled, hit["component"], level, window).item()
+    for part in compiled.parts_of(hit["component"]):
+        du, dv = hit["displacements"][part["part_id"]]
+        score += part_scores(compiled, part, level, window)[
+            0, 0, dv + MAX_DISPLACEMENT, du + MAX_DISPLACEMENT
+        ]
     return score
 
 
@@ -125,7 +138,7 @@ def peaks(scores, floor):
 
 
 def survivors(found, scores, rule):
-    beaten = (boxes.overlaps(found, found) > rule.overlap) | (boxes.coverage(found, found) > rule.coverage)
+    beaten = (boxes.pairwise_iou(found, found) > rule.iou) | (boxes.pairwise_ioa(found, found) > rule.ioa)
     kept = []
     for index in np.argsort(-scores, kind="stable").tolist():
         if boxes.sizes(found[index]).min() > 0 and not beaten[index, kept].any():

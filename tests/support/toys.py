@@ -59,7 +59,7 @@ class Toys:
         sides = set()
         for side, picture in zip(SIDES, self.unseen, strict=True):
             best = detector.detect(picture.path, threads=1)[:1]
-            on_it = (boxes.overlaps(best.boxes, picture.objects.boxes) > 0.5).any()
+            on_it = (boxes.pairwise_iou(best.boxes, picture.objects.boxes) > 0.5).any()
             if on_it and viewpoints.distance(best.azimuths[0], side, symmetry) < 30:
                 sides.add(side)
         return sides
@@ -80,7 +80,7 @@ def _toys_in(folder):
 def weights_of(detector):
     """A digest, for exact comparison."""
     weights = detector.model.weights
-    arrays = *weights.roots, weights.filters, weights.springs, weights.biases
+    arrays = *weights.roots, weights.filters, weights.deformations, weights.biases
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
@@ -132,7 +132,7 @@ def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
 def short_course(backgrounds):
     """Rounds are few and short, few pictures are rendered, and a folder replaces the bundled backgrounds."""
     with (
-        patch("dpm3d.training.steps.first_rounds", lambda recipe: _shortened(first_rounds(recipe))),
+        patch("dpm3d.training.steps.first_rounds", lambda config: _shortened(first_rounds(config))),
         patch("dpm3d.training.steps.last_rounds", lambda: _shortened(last_rounds())),
         patch("dpm3d.training.plan.render_count", lambda _: _RENDERINGS),
         patch("dpm3d.training.data.renderings._OBJECT_SIZE", (56, 72)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpm3d.training.svm.blocks import BIAS_GAIN, SPRING_GAINS, Blocks
+from dpm3d.training.svm.blocks import BIAS_GAIN, DEFORMATION_GAINS, Blocks
 
 
 def dense(sparse, size):
@@ -29,7 +29,7 @@ def vector_of(weights):
     blocks = Blocks(weights)
     vector = np.zeros(blocks.size)
     for starts, arrays in (
-        (blocks.springs, weights.springs / SPRING_GAINS[weights.springs.shape[1]]),
+        (blocks.deformations, weights.deformations / DEFORMATION_GAINS[weights.deformations.shape[1]]),
         (blocks.biases, weights.biases[:, 0] / BIAS_GAIN),
         (blocks.priors, weights.biases[:, 1]),
         (blocks.roots, weights.roots),

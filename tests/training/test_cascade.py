@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from dpm3d import Dataset, Detector, InputError, Objects, Picture, calibrate, load, load_dataset
-from dpm3d.features.planar_image import Raster
-from dpm3d.inference.class_detector import Finder, Wanted
+from dpm3d.features.planar_image import PlanarImage
+from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.scan import scan
-from dpm3d.model.validation import check_model
+from dpm3d.model.validation import validate_model
 from dpm3d.runtime.workers import Workers, open_workers
 from dpm3d.training.postfit.cascade_thresholds import learn_cascade
 from support.models import KINDS, random_2d_model, random_model
@@ -29,27 +29,27 @@ def learned(model, photos):
 
 
 def hits_of(model, fast):
-    finder, raster = Finder(model, fast), Raster.of(texture(99, 320, 240))
-    [hits] = scan(raster, finder.pyramid, [finder.job(raster, Wanted())], threads=1)
+    class_detector, planar = ClassDetector(model, fast), PlanarImage.of(texture(99, 320, 240))
+    [hits] = scan(planar, class_detector.pyramid, [class_detector.job(planar, DetectionFilter())], threads=1)
     return hits
 
 
 @pytest.mark.parametrize("model", [*map(random_model, KINDS), random_2d_model(parts=0)])
 def test_every_kind_of_model_gets_a_cascade_that_finds_objects(model, photos):
     model = replace(model, cascade=learned(model, photos[:2]))
-    check_model(model)
+    validate_model(model)
     assert len(Detector(model).detect(photos[0], fast=True))
 
 
 def test_the_strongest_hits_of_a_new_picture_survive_and_most_weak_ones_too(photos):
     model = random_2d_model(pairs=2, parts=6)
     scores = np.sort(hits_of(model, fast=False)["score"])[::-1]
-    model = replace(model, floor=float(scores[60]))
+    model = replace(model, min_score=float(scores[60]))
     exact, fast = (
         hits_of(model, fast=False),
         hits_of(replace(model, cascade=learned(model, photos)), fast=True),
     )
-    same_level = exact["unit"][:, None] == fast["unit"]
+    same_level = exact["stride"][:, None] == fast["stride"]
     beside = np.maximum(abs(exact["x"][:, None] - fast["x"]), abs(exact["y"][:, None] - fast["y"])) <= 1
     survived = (same_level & beside).any(axis=1)[np.argsort(-exact["score"])]
     assert survived[:5].all() and survived.mean() > 0.5
@@ -57,12 +57,12 @@ def test_the_strongest_hits_of_a_new_picture_survive_and_most_weak_ones_too(phot
 
 def test_a_part_that_always_adds_the_same_has_that_gain_and_no_merit(photos):
     model = random_2d_model(parts=3)
-    filters, springs = model.weights.filters.copy(), model.weights.springs.copy()
-    filters[1], springs[1] = 0, (-0.4, 0, 0.1, 0.1)  # at its best, two cells across, the spring pays 0.4
+    filters, deformations = model.weights.filters.copy(), model.weights.deformations.copy()
+    filters[1], deformations[1] = 0, (-0.4, 0, 0.1, 0.1)  # at its best, two cells across, the spring pays 0.4
     cascade = learned(
-        replace(model, weights=replace(model.weights, filters=filters, springs=springs)), photos[:3]
+        replace(model, weights=replace(model.weights, filters=filters, deformations=deformations)), photos[:3]
     )
-    assert (cascade.gains[1], cascade.merits[1]) == pytest.approx((0.4, 0), abs=1e-6)
+    assert (cascade.mean_part_scores[1], cascade.part_priorities[1]) == pytest.approx((0.4, 0), abs=1e-6)
 
 
 def test_the_result_does_not_depend_on_the_workers(photos):
@@ -76,7 +76,7 @@ def test_the_result_does_not_depend_on_the_workers(photos):
 def test_objects_of_odd_sizes_will_do(box, photos):
     model = random_2d_model()
     assert np.isfinite(
-        calibrate(Detector(model), labelled(photos[:1], model.label, box)).model.cascade.slacks
+        calibrate(Detector(model), labelled(photos[:1], model.label, box)).model.cascade.stage_margins
     ).all()
 
 

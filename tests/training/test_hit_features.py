@@ -8,7 +8,7 @@ from hypothesis import given
 
 from dpm3d.features.pyramid import Window
 from dpm3d.inference.searches import ExactSearch
-from dpm3d.model.interpolation import blends_of, is_continuous
+from dpm3d.model.interpolation import interpolated_views, is_continuous
 from dpm3d.training.methods import METHODS
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.blocks import Blocks
@@ -22,7 +22,9 @@ SCRATCH = FencedScratch()
 
 def assert_scores_are_products(model, level, window):
     """One hit of each star. A bulge is no weight, and is set only after learning."""
-    blends = [replace(blend, bonus=0.0) for blend in blends_of(model, 50 if is_continuous(model) else None)]
+    blends = [
+        replace(blend, bonus=0.0) for blend in interpolated_views(model, 50 if is_continuous(model) else None)
+    ]
     vector = vector_of(model.weights)
     for blend in blends:
         miner = Miner(model, [blend])
@@ -51,7 +53,7 @@ def test_any_3d_model_scores_by_its_features_between_its_views_too(model, level,
 def test_weights_come_back_from_their_vector(kind):
     weights = random_model(kind).weights
     back = Blocks(weights).weights_of(vector_of(weights))
-    for name in ("roots", "filters", "springs", "biases"):
+    for name in ("roots", "filters", "deformations", "biases"):
         for given_array, returned in zip(getattr(weights, name), getattr(back, name), strict=True):
             np.testing.assert_allclose(returned, given_array, rtol=1e-6)
 
@@ -60,6 +62,8 @@ def test_weights_come_back_from_their_vector(kind):
 def test_only_stiffnesses_are_bounded_and_they_stay_positive(kind):
     blocks = Blocks(random_model(kind).weights)
     lower = blocks.lower_bounds()
-    linear, quadratic = np.hsplit(blocks.weights_of(np.pad(lower, (0, blocks.size - len(lower)))).springs, 2)
+    linear, quadratic = np.hsplit(
+        blocks.weights_of(np.pad(lower, (0, blocks.size - len(lower)))).deformations, 2
+    )
     assert (linear == -np.inf).all() and (quadratic > 0).all()
     assert np.isfinite(lower).sum() == quadratic.size

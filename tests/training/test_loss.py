@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dpm3d import Objects
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.checking import scene_of
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.methods import METHODS
 from dpm3d.training.mining.latent_positives import Lesson, mine_positives
 from dpm3d.training.mining.miner import Miner
@@ -77,10 +77,10 @@ def test_gamma_is_the_share_of_overlap(gamma, loss):
 def test_a_positive_takes_its_given_view_and_a_better_wrong_one_is_its_rival(toys, structured):
     model = toys.trained_by("hinge-vp").model
     left_side = toys.unseen.pictures[1]
-    scene = scene_of(replace(left_side, objects=replace(left_side.objects, azimuths=270)), LABEL)
-    recipe = Recipe(LABEL, replace(METHODS["voc-vp"], gamma=0.0), 4, 2, rivals=3)
-    lesson = Lesson(scene, allowed_views(model, scene.targets), np.ones(1))
-    examples, contests, [sighting] = mine_positives(Miner(model), recipe, structured, [lesson])
+    image = training_image_of(replace(left_side, objects=replace(left_side.objects, azimuths=270)), LABEL)
+    config = TrainConfig(LABEL, replace(METHODS["voc-vp"], gamma=0.0), 4, 2, rivals=3)
+    lesson = Lesson(image, allowed_views(model, image.targets), np.ones(1))
+    examples, contests, [sighting] = mine_positives(Miner(model), config, structured, [lesson])
     vector = vector_of(model.weights)
     [(losses, features)] = hypotheses_of(examples, len(vector))
     truth, background = features @ vector

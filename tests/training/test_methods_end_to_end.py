@@ -41,7 +41,7 @@ def test_meshes_alone_teach_the_photos(toys):
 def test_appearance_from_photos_alone(toys, appearance):
     detector = toys.train(toys.photos, cad=toys.mesh, photos_only=True, appearance=appearance, parts=4)
     assert "renderings" not in detector.card["training_data"]
-    assert detector.model.shape.appearance == appearance and toys.sides_found(detector) == set(SIDES)
+    assert detector.model.geometry.appearance == appearance and toys.sides_found(detector) == set(SIDES)
 
 
 def test_a_symmetry_is_found_from_the_mesh_and_the_views_fill_one_period(toys, tmp_path):

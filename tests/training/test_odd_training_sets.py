@@ -22,7 +22,9 @@ def relabelled(picture, **columns):
 
 def assert_finds(detector, picture):
     best = detector.detect(picture.path, threshold=-np.inf, threads=1)[:1]
-    assert np.isfinite(best.scores).all() and boxes.overlaps(best.boxes, picture.objects.boxes).max() > 0.5
+    assert (
+        np.isfinite(best.scores).all() and boxes.pairwise_iou(best.boxes, picture.objects.boxes).max() > 0.5
+    )
 
 
 def bars(folder, width, height, count=6):

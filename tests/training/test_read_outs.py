@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from dpm3d import Objects
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.training_image import Scene
-from dpm3d.training.data.training_set import Course
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.data.training_set import TrainingSet
 from dpm3d.training.methods import METHODS
 from dpm3d.training.postfit.read_outs import with_typical_azimuths
 from support.models import random_3d_model
@@ -25,6 +25,9 @@ from support.models import random_3d_model
 def test_a_flat_view_reports_the_median_of_its_exact_labels_if_it_has_enough(method, mirror, tolerance, due):
     azimuths = [350] * 9 + [70] * 9 + [200]
     objects = Objects(np.tile([0, 0, 9, 9], (19, 1)), azimuths=azimuths, azimuth_tolerances=tolerance)
-    model, scene = replace(random_3d_model(views=4), shape=None), Scene(Path(), (9, 9), objects, objects)
-    course = Course(Recipe("toy", METHODS[method], 4, 0, mirror), model.features, (scene,))
-    assert [view.azimuth for view in with_typical_azimuths(model, course).views] == due
+    model, image = (
+        replace(random_3d_model(views=4), geometry=None),
+        TrainingImage(Path(), (9, 9), objects, objects),
+    )
+    training_set = TrainingSet(TrainConfig("toy", METHODS[method], 4, 0, mirror), model.features, (image,))
+    assert [view.azimuth for view in with_typical_azimuths(model, training_set).views] == due

@@ -155,7 +155,7 @@ class DarkerColours(Colours):
 
 
 def test_a_checkpoint_serves_only_its_own_data_and_settings(toys, output, caplog, tmp_path, monkeypatch):
-    monkeypatch.setattr("dpm3d.training.steps.run_round", lambda plan, course, state, workers: state)
+    monkeypatch.setattr("dpm3d.training.steps.run_round", lambda plan, training_set, state, workers: state)
     first, *rest = toys.few
     Image.open(first.path).point(lambda value: value // 2).save(tmp_path / first.name)
 

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from dpm3d.visualization.deformation_ellipses import COST, spring_ellipse
+from dpm3d.visualization.deformation_ellipses import COST, deformation_ellipse
 from dpm3d.visualization.hog_glyphs import edge_strengths, glyphs
 
 
-@pytest.mark.parametrize("spring", [(0, 0, 0.1, 0.02, 0), (0.03, -0.05, 0.04, 0.1, -0.08)])
-def test_an_ellipse_joins_the_shifts_that_cost_the_same(spring):
+@pytest.mark.parametrize("deformation", [(0, 0, 0.1, 0.02, 0), (0.03, -0.05, 0.04, 0.1, -0.08)])
+def test_an_ellipse_joins_the_shifts_that_cost_the_same(deformation):
     def cost(points):
         du, dv = (np.reshape(points, (-1, 2)) - (3, 7)).T
-        return np.dot(spring, [du, dv, du**2, dv**2, du * dv])
+        return np.dot(deformation, [du, dv, du**2, dv**2, du * dv])
 
-    ellipse = spring_ellipse(np.array(spring), np.array([3, 7]), identity=0)
+    ellipse = deformation_ellipse(np.array(deformation), np.array([3, 7]), part_id=0)
     turns = np.arange(7)
     edge = ellipse.get_patch_transform().transform(np.column_stack([np.cos(turns), np.sin(turns)]))
     assert cost(edge) - cost(ellipse.center) == pytest.approx(COST)

@@ -15,7 +15,7 @@ from dpm3d import datasets
 from dpm3d.datasets import Dataset, Picture
 from dpm3d.datasets.formats.csv_format import CsvWriter
 from dpm3d.errors import InputError
-from dpm3d.io.files import check_output, replacing
+from dpm3d.io.files import atomic_write, check_output
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def _save_csv(pictures: Iterable[Picture], output: Path) -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=output.parent) as rows:
         _stream_csv(pictures, rows, output.parent)
         rows.seek(0)
-        with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as complete:
+        with atomic_write(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as complete:
             shutil.copyfileobj(rows, complete)
 
 

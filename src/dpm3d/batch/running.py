@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import Drawings
 from dpm3d.batch.journal import Journal
 from dpm3d.batch.tasks import Outcome, Task, perform
@@ -21,7 +22,6 @@ from dpm3d.errors import InputError
 from dpm3d.io.text_tables import printable
 from dpm3d.io.video import is_video_name, read_video, writing_video
 from dpm3d.runtime.workers import Workers, open_workers, thread_count
-from dpm3d.structures.arrays import Pixels
 
 _log = logging.getLogger(__name__)
 

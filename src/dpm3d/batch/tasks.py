@@ -6,13 +6,13 @@ from typing import Any
 
 from PIL import Image
 
+from dpm3d.arrays import Pixels
 from dpm3d.batch.given_boxes import keeping_given
 from dpm3d.datasets.dataset import Picture
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError, one_line
-from dpm3d.io.files import replacing
+from dpm3d.io.files import atomic_write
 from dpm3d.io.images import read_image
-from dpm3d.structures.arrays import Pixels
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 from dpm3d.visualization.drawing import draw_detections
@@ -65,7 +65,7 @@ def perform(detector: Detector, options: SearchOptions, threads: int, task: Task
     drawn = draw_detections(pixels, found)
     if not isinstance(task.source, Path):
         return Outcome(found, size, drawn)
-    with replacing(task.drawing) as scratch:
+    with atomic_write(task.drawing) as scratch:
         Image.fromarray(drawn).save(scratch, **_SAVING.get(task.drawing.suffix.lower(), {}))
     return Outcome(found, size)
 

@@ -28,7 +28,7 @@ def check(
     """
     from dpm3d.datasets import load_dataset
     from dpm3d.datasets.survey import Survey
-    from dpm3d.io.files import check_output, replacing
+    from dpm3d.io.files import atomic_write, check_output
     from dpm3d.runtime.workers import open_workers
     from dpm3d.visualization.contact_sheet import contact_sheet
 
@@ -43,7 +43,7 @@ def check(
         survey = Survey.of(dataset, workers, label)
     print(survey.text())
     if sheet:
-        with replacing(sheet) as scratch:
+        with atomic_write(sheet) as scratch:
             contact_sheet(survey).save(scratch)
     elif survey.readable.any():
         print("\nAdd --sheet sheet.jpg to see the objects sorted by azimuth.")

@@ -33,7 +33,7 @@ def match(
 
     from dpm3d.detector import load, model_paths
     from dpm3d.errors import InputError
-    from dpm3d.io.files import check_output, replacing
+    from dpm3d.io.files import atomic_write, check_output
     from dpm3d.io.images import is_image_name
     from dpm3d.pose import matching
     from dpm3d.visualization.side_by_side import draw_match
@@ -53,8 +53,8 @@ def match(
         for name, path, own in zip("ab", (first, second), found.detections, strict=True)
     }
     parts = [
-        {"part": identity, "a": a, "b": b, "visible_in_a": in_a, "visible_in_b": in_b}
-        for identity, (a, b, in_a, in_b) in enumerate(
+        {"part": part_id, "a": a, "b": b, "visible_in_a": in_a, "visible_in_b": in_b}
+        for part_id, (a, b, in_a, in_b) in enumerate(
             zip(*found.points.round(1).tolist(), *found.visible.tolist(), strict=True)
         )
     ]
@@ -64,5 +64,5 @@ def match(
         )
     )
     if draw:
-        with replacing(draw) as scratch:
+        with atomic_write(draw) as scratch:
             Image.fromarray(draw_match(found)).save(scratch)

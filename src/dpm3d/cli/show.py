@@ -63,13 +63,13 @@ def show(
 
 
 def _draw(model: "Model", sheet: Path) -> None:
-    from dpm3d.io.files import replacing
+    from dpm3d.io.files import atomic_write
     from dpm3d.visualization.model_sheet import model_sheet
     from dpm3d.visualization.turntable import save_turntable
 
-    with replacing(sheet) as scratch:
+    with atomic_write(sheet) as scratch:
         model_sheet(model).savefig(scratch)
     _log.info("Drew the filters and springs in %s.", sheet)
-    if model.shape:
-        save_turntable(model, model.shape, turntable := sheet.with_suffix(".gif"))
+    if model.geometry:
+        save_turntable(model, model.geometry, turntable := sheet.with_suffix(".gif"))
         _log.info("Drew the 3D parts in %s.", turntable)

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from dpm3d.structures.arrays import Ints, Mask
+from dpm3d.arrays import Ints, Mask
 from dpm3d.structures.objects import Objects
 
 Key = TypeVar("Key", str, int)

@@ -20,7 +20,7 @@ _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticErro
 
 
 @contextmanager
-def blaming(path: Path, place: str = "") -> Iterator[None]:
+def error_context(path: Path, place: str = "") -> Iterator[None]:
     """Turn whatever malformed content raises into an InputError that names the file and the place in it."""
     where = f"{path}, {place}" if place else str(path)
     try:
@@ -40,7 +40,7 @@ def blaming(path: Path, place: str = "") -> Iterator[None]:
 
 
 def check_annotation_file(path: Path) -> None:
-    with blaming(path):
+    with error_context(path):
         if not path.is_file():
             raise ValueError("no such file")
     check_size(path, MAX_ANNOTATION_BYTES, "an annotation file")
@@ -48,13 +48,13 @@ def check_annotation_file(path: Path) -> None:
 
 def read_text(path: Path) -> str:
     check_annotation_file(path)
-    with blaming(path):
+    with error_context(path):
         return path.read_text(encoding="utf-8-sig")
 
 
 def read_xml(path: Path) -> Element:
     check_annotation_file(path)
-    with blaming(path):
+    with error_context(path):
         return ElementTree.fromstring(path.read_bytes())
 
 
@@ -63,7 +63,7 @@ def parse_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
     parsed = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
-            with blaming(path, f"line {number}"):
+            with error_context(path, f"line {number}"):
                 parsed.append(parse(line.strip()))
     return parsed
 
@@ -101,5 +101,5 @@ def locate_pictures(label_file: Path, names: list[str], subset: str) -> Path:
     here, above = label_file.parent, label_file.resolve().parent.parent
     usual = [here, here / "images" / subset, here / "images"]
     usual += [above / "images" / subset, above / "images", above / subset]
-    with blaming(label_file):
+    with error_context(label_file):
         return next((folder for name in names[:20] for folder in usual if (folder / name).is_file()), here)

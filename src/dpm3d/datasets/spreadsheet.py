@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from dpm3d.datasets.reading import blaming, read_text
+from dpm3d.datasets.reading import error_context, read_text
 from dpm3d.datasets.rows import keyword
 from dpm3d.errors import InputError
 
@@ -44,7 +44,7 @@ class Table:
         numeric = [name for name in numeric if name in self]
         decimal_mark = self._decimal_mark(row[name] for _, row in self._raw_rows() for name in numeric)
         for line, row in self._raw_rows():
-            with blaming(self.path, f"line {line}"):
+            with error_context(self.path, f"line {line}"):
                 row.update({name: _with_decimal_point(row[name], decimal_mark) for name in numeric})
             yield line, row
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.pool import Pool
 from dpm3d.datasets.usable import skip_reasons
@@ -15,7 +16,6 @@ from dpm3d.io.images import read_image
 from dpm3d.io.text_tables import printable, text_table
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Array, Floats, Mask
 
 _MAX_LISTED = 10
 _BAR_WIDTH = 40

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array
 from dpm3d.structures.objects import Objects
 
 MIN_SIDE = 6

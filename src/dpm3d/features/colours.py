@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.features.planar_image import UNIT
 from dpm3d.runtime.jit import kernel
-from dpm3d.structures.arrays import Array, Floats
 
 _DARK = 40 * UNIT
 """Added to a brightness before dividing by it, because dark pixels have noisy hues."""

@@ -5,13 +5,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpm3d.arrays import Floats, Pixels
 from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.limits import MAX_CELL, MAX_CHANNELS
 from dpm3d.runtime.scratch import Scratch, aligned, round_up
 from dpm3d.runtime.simd import MOST_LANES
-from dpm3d.structures.arrays import Floats, Pixels
 
 
 class Features(Protocol):
@@ -50,11 +50,11 @@ class CustomFeatures(Extractor):
         self.cell = int(given.cell)
         self.mirror_order = np.r_[order, given.channels : round_up(given.channels + 1, MOST_LANES)]
 
-    def grid(self, raster: Raster, scratch: Scratch) -> Floats:
-        rows, columns = (max(int(side / self.cell + 0.5) - 2, 0) for side in (raster.height, raster.width))
+    def grid(self, planar: PlanarImage, scratch: Scratch) -> Floats:
+        rows, columns = (max(int(side / self.cell + 0.5) - 2, 0) for side in (planar.height, planar.width))
         cells = aligned(rows, columns, self.depth)
         if cells.size:
-            values = np.asarray(self.given(raster.pixels()), np.float32)
+            values = np.asarray(self.given(planar.pixels()), np.float32)
             self._check(values, rows, columns)
             top, left = (values.shape[0] - rows + 1) // 2, (values.shape[1] - columns + 1) // 2
             cells[..., self.given.channels :] = 0

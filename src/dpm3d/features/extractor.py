@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.arrays import Floats, Ints
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.runtime.scratch import Scratch
-from dpm3d.structures.arrays import Floats, Ints
 
 
 class Extractor(ABC):
@@ -20,12 +20,12 @@ class Extractor(ABC):
         return len(self.mirror_order)
 
     @abstractmethod
-    def grid(self, raster: Raster, scratch: Scratch) -> Floats:
+    def grid(self, planar: PlanarImage, scratch: Scratch) -> Floats:
         """(rows - 2, columns - 2, depth) float32: every cell but the outermost ones."""
 
-    def fine_and_coarse_grids(self, raster: Raster, scratch: Scratch) -> tuple[Floats, Floats]:
+    def fine_and_coarse_grids(self, planar: PlanarImage, scratch: Scratch) -> tuple[Floats, Floats]:
         """The grids at half the cell size and at the full one."""
-        return self.grid(raster.scaled(2), scratch), self.grid(raster, scratch)
+        return self.grid(planar.scaled(2), scratch), self.grid(planar, scratch)
 
     def describe(self) -> dict[str, object]:
         return {"name": self.name, "cell": self.cell, "depth": self.depth}

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.features.planar_image import UNIT, Raster
+from dpm3d.arrays import Array, Floats
+from dpm3d.features.planar_image import UNIT, PlanarImage
 from dpm3d.runtime.jit import inlined, kernel
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, maximum, splat, sqrt, store, where
-from dpm3d.structures.arrays import Array, Floats
 
 DIRECTIONS = 18
 OVERRUN = 16
@@ -34,13 +34,13 @@ class Gradients(NamedTuple):
     width: int
 
 
-def gradients_of(raster: Raster, scratch: Scratch) -> Gradients:
+def gradients_of(planar: PlanarImage, scratch: Scratch) -> Gradients:
     """The gradients of a picture at least three pixels each way, held in scratch space."""
-    shape = (raster.height, raster.samples.shape[2] + OVERRUN)
+    shape = (planar.height, planar.samples.shape[2] + OVERRUN)
     magnitudes = scratch.floats("magnitudes", *shape)
     directions = scratch.floats("directions", shape[0], shape[1] // 4).view(np.uint8)
-    _measure(raster.samples, raster.width, magnitudes, directions)
-    return Gradients(magnitudes, directions, raster.width)
+    _measure(planar.samples, planar.width, magnitudes, directions)
+    return Gradients(magnitudes, directions, planar.width)
 
 
 @kernel

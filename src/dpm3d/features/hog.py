@@ -6,10 +6,11 @@ picture. The kernel works down the picture one row of cells at a time, with lane
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.limits import MAX_CELL
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.scratch import Scratch, aligned, round_up
@@ -27,7 +28,6 @@ from dpm3d.runtime.simd import (
     store,
     transpose,
 )
-from dpm3d.structures.arrays import Array, Floats
 
 CHANNELS = 32
 CELLS = range(4, MAX_CELL + 1, 4)
@@ -57,11 +57,11 @@ class Hog(Extractor):
     def __hash__(self) -> int:
         return self.cell
 
-    def grid(self, raster: Raster, scratch: Scratch) -> Floats:
-        return histograms(gradients_of(raster, scratch), self.cell, scratch)
+    def grid(self, planar: PlanarImage, scratch: Scratch) -> Floats:
+        return histograms(gradients_of(planar, scratch), self.cell, scratch)
 
-    def fine_and_coarse_grids(self, raster: Raster, scratch: Scratch) -> tuple[Floats, Floats]:
-        gradients = gradients_of(raster, scratch)
+    def fine_and_coarse_grids(self, planar: PlanarImage, scratch: Scratch) -> tuple[Floats, Floats]:
+        gradients = gradients_of(planar, scratch)
         return histograms(gradients, self.cell // 2, scratch), histograms(gradients, self.cell, scratch)
 
 

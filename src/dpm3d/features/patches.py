@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints
 from dpm3d.features.pyramid import Grid
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.simd import LANES, Cursor, cursor, load, splat, store
-from dpm3d.structures.arrays import Floats, Ints
 
 
 def patch(grid: Grid, x: int, y: int, width: int, height: int) -> Floats:

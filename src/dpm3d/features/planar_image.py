@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.errors import InputError
 from dpm3d.runtime.jit import brief_kernel, inlined, kernel
-from dpm3d.runtime.scratch import aligned, round_up, whole
+from dpm3d.runtime.scratch import aligned, kernel_round_up, round_up
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, splat, store, transpose
-from dpm3d.structures.arrays import Array, Floats, Ints, Pixels
 
 UNIT = 256
 """Samples are fixed-point: this many steps make one 8-bit grey level."""
 
 
-class Raster(NamedTuple):
+class PlanarImage(NamedTuple):
     samples: Array
     """(3, height, more than width) uint16 colour planes. The spare columns let vectors run past a row."""
     width: int
@@ -26,33 +26,33 @@ class Raster(NamedTuple):
         return int(self.samples.shape[1])
 
     @classmethod
-    def empty(cls, width: int, height: int) -> "Raster":
+    def empty(cls, width: int, height: int) -> "PlanarImage":
         return cls(aligned(3, height, (round_up(width, LANES) + LANES) // 2).view(np.uint16), width)
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Raster":
-        raster = cls.empty(pixels.shape[1], pixels.shape[0])
+    def of(cls, pixels: Pixels) -> "PlanarImage":
+        planar = cls.empty(pixels.shape[1], pixels.shape[0])
         readable = np.ascontiguousarray(pixels).view()
         readable.flags.writeable = False  # one array type, and so one compilation
-        _split_colours(readable, raster.samples)
-        return raster
+        _split_colours(readable, planar.samples)
+        return planar
 
     def pixels(self) -> Pixels:
         levels = (self.samples[:, :, : self.width] + UNIT // 2) // UNIT
         return np.ascontiguousarray(levels.transpose(1, 2, 0), np.uint8)
 
-    def scaled(self, scale: float) -> "Raster":
+    def scaled(self, scale: float) -> "PlanarImage":
         if scale == 1:
             return self
         width, height = (max(1, int(side * scale + 0.5)) for side in (self.width, self.height))
         return self.resampled((0, 0, self.width, self.height), width, height)
 
-    def resampled(self, box: Iterable[float], width: int, height: int) -> "Raster":
+    def resampled(self, box: Iterable[float], width: int, height: int) -> "PlanarImage":
         """A finite box of this picture at a new size. Edges repeat outside it, and x2 < x1 mirrors."""
         x1, y1, x2, y2 = map(float, box)
         if not math.isfinite((x2 - x1) + (y2 - y1)) or min(width, height) < 1:
             raise InputError(f"cannot resample the box {x1:g}, {y1:g}, {x2:g}, {y2:g} to {width}×{height}")
-        result = Raster.empty(width, height)
+        result = PlanarImage.empty(width, height)
         across = _taps(x1, x2, self.width, width)
         down = _taps(y1, y2, self.height, height)
         strip = aligned(2 * self.samples.shape[2] + 2 * LANES, LANES)
@@ -82,8 +82,8 @@ def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, 
     step = (stop - start) / count
     extent = max(abs(step), 1.0)
     taps = 2 if step == 2 and start % 1 == 0 else math.ceil(min(extent, available)) + 1
-    indices = np.empty((whole(count, LANES), taps), np.int64)
-    weights = np.empty((whole(count, LANES), taps), np.float32)
+    indices = np.empty((kernel_round_up(count, LANES), taps), np.int64)
+    weights = np.empty((kernel_round_up(count, LANES), taps), np.float32)
     for output in range(len(indices)):
         low = start + (min(output, count - 1) + 0.5) * step - extent / 2
         first, before = math.floor(min(max(low, 0), available - 1)), 0.0

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.runtime.scratch import Scratch
-from dpm3d.structures.arrays import Floats
 
 _FEWEST_CELLS = 5
 """The pyramid ends where the picture's shorter side has fewer cells."""
@@ -32,11 +32,11 @@ class Grid(NamedTuple):
 
 
 class Level(NamedTuple):
-    coarse: Grid
-    fine: Grid
-    unit: float
+    root_features: Grid
+    part_features: Grid
+    stride: float
     """Pixels of the original picture along a coarse cell."""
-    small: bool
+    is_first_octave: bool
     """Whether this is the top octave, where parts see halved cells and the scale prior applies."""
 
 
@@ -45,52 +45,54 @@ class Pyramid:
     """The rule for making levels. Step k has the scale `enlargement / 2 ** (k / interval)`."""
 
     features: Extractor
-    enlargement: float = 1.0
+    max_scale: float = 1.0
     interval: int = 10
 
     def scale(self, step: int) -> float:
-        return float(self.enlargement / 2 ** (step / self.interval))
+        return float(self.max_scale / 2 ** (step / self.interval))
 
-    def unit(self, step: int) -> float:
+    def stride(self, step: int) -> float:
         return self.features.cell / self.scale(step)
 
     def step_of(self, unit: float) -> float:
         """The fractional step at which a coarse cell spans `unit` pixels."""
-        return self.interval * math.log2(unit * self.enlargement / self.features.cell)
+        return self.interval * math.log2(unit * self.max_scale / self.features.cell)
 
-    def last_step(self, raster: Raster) -> int:
-        return math.floor(self.step_of(min(raster.width, raster.height) / _FEWEST_CELLS) + 1e-9)
+    def last_step(self, planar: PlanarImage) -> int:
+        return math.floor(self.step_of(min(planar.width, planar.height) / _FEWEST_CELLS) + 1e-9)
 
     def chains(self, steps: range) -> list[range]:
         """The steps in groups an octave apart. A group shares pictures and grids, and no two share any."""
         return [steps[first :: self.interval] for first in range(min(self.interval, len(steps)))]
 
-    def chain(self, raster: Raster, steps: Sequence[int], scratch: Scratch) -> Iterator[Level]:
+    def chain(self, planar: PlanarImage, steps: Sequence[int], scratch: Scratch) -> Iterator[Level]:
         """The levels of one of `chains`, each made when it is asked for."""
-        picture = raster.scaled(self.scale(steps[0]) * self._oversampling(steps[0]))
+        picture = planar.scaled(self.scale(steps[0]) * self._oversampling(steps[0]))
         level, picture = self._level(picture, steps[0], 0, 0, scratch)
         yield level
         for step in steps[1:]:
             picture = picture.scaled(0.5)
             coarse = Grid(self.features.grid(picture, scratch), 1, 1)
-            level = Level(coarse, level.coarse, self.unit(step), step < self.interval)
+            level = Level(coarse, level.root_features, self.stride(step), step < self.interval)
             yield level
 
-    def crop(self, raster: Raster, step: int, window: Window, scratch: Scratch) -> Level:
+    def crop(self, planar: PlanarImage, step: int, window: Window, scratch: Scratch) -> Level:
         """The part of one level that covers a window of coarse cells."""
-        unit = self.unit(step)
+        unit = self.stride(step)
         # Two more cells each way: the outermost is dropped, and the next lacks some of its neighbours' votes.
         left, top = max(window.x - 2, 0), max(window.y - 2, 0)
         pixels = self.features.cell * self._oversampling(step)
-        width = max(round((min(window.x + window.width + 2, raster.width / unit) - left) * pixels), 1)
-        height = max(round((min(window.y + window.height + 2, raster.height / unit) - top) * pixels), 1)
+        width = max(round((min(window.x + window.width + 2, planar.width / unit) - left) * pixels), 1)
+        height = max(round((min(window.y + window.height + 2, planar.height / unit) - top) * pixels), 1)
         box = [unit * side for side in (left, top, left + width / pixels, top + height / pixels)]
-        return self._level(raster.resampled(box, width, height), step, left, top, scratch)[0]
+        return self._level(planar.resampled(box, width, height), step, left, top, scratch)[0]
 
     def _oversampling(self, step: int) -> int:
         return 1 if step < self.interval else 2
 
-    def _level(self, picture: Raster, step: int, x: int, y: int, scratch: Scratch) -> tuple[Level, Raster]:
+    def _level(
+        self, picture: PlanarImage, step: int, x: int, y: int, scratch: Scratch
+    ) -> tuple[Level, PlanarImage]:
         """The level and the coarse picture, from an oversampled one that starts at coarse cell (x, y)."""
         small = step < self.interval
         if small:
@@ -100,4 +102,4 @@ class Pyramid:
             picture = picture.scaled(0.5)
             coarse = self.features.grid(picture, scratch)
         grids = Grid(coarse, x + 1, y + 1), Grid(fine, 2 * x + 1, 2 * y + 1)
-        return Level(*grids, self.unit(step), small), picture
+        return Level(*grids, self.stride(step), small), picture

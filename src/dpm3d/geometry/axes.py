@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
-from dpm3d.structures.arrays import Floats
 
 _DIRECTIONS = {
     sign + name: (-axis if sign == "-" else axis)

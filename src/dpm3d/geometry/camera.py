@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.limits import MAX_PIXELS
-from dpm3d.structures.arrays import Floats
 from dpm3d.structures.viewpoints import camera_axes
 
 MIN_DISTANCE = 1.0

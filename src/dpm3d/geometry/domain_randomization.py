@@ -10,19 +10,19 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.rasterizer import rasterise
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
 from dpm3d.geometry.shading import Finish, Lighting, albedo
-from dpm3d.structures.arrays import Array, Floats, Pixels
 from dpm3d.structures.viewpoints import camera_axes
 
 _WINDOW_SHARE = 0.03
 """Glass that makes up more of what is seen is a window. Less is the cover of a lamp."""
 
 
-class Photographer:
+class DomainRandomizer:
     """Takes pictures of one mesh, each with its own paint, light, ground and camera faults."""
 
     def __init__(self, mesh: Mesh) -> None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Ints, Mask
 from dpm3d.errors import InputError
-from dpm3d.structures.arrays import Array, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

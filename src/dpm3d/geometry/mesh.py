@@ -12,12 +12,12 @@ import trimesh
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
 from dpm3d.geometry.axes import to_object_frame
 from dpm3d.geometry.materials import Atlas, Material, pack_textures
 from dpm3d.geometry.mesh_files import MESH_ENDINGS, read_pieces
 from dpm3d.io.files import PathLike
-from dpm3d.structures.arrays import Array, Floats, Ints
 
 _CREASE_ANGLE = np.radians(35)
 """Faces that meet at a smaller angle are shaded as one smooth surface."""

@@ -13,11 +13,11 @@ import trimesh
 from PIL import Image
 from trimesh.visual.material import PBRMaterial
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
 from dpm3d.geometry.materials import Material
 from dpm3d.io.files import check_size
 from dpm3d.limits import MAX_MESH_BYTES, MAX_MESH_FACES
-from dpm3d.structures.arrays import Array, Floats, Ints
 
 MESH_ENDINGS = (".obj", ".off", ".ply", ".stl", ".gltf", ".glb")
 

@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.materials import Atlas
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.runtime.jit import inlined, kernel
-from dpm3d.structures.arrays import Floats, Ints, Mask
 
 _NEAREST_DEPTH = 0.01
 _ALPHA_THRESHOLDS = np.array([[32, 160], [224, 96]], np.uint8)
@@ -36,7 +36,7 @@ class Surface:
 
 
 @dataclass(frozen=True)
-class Raster:
+class Fragments:
     mesh: Mesh
     camera: Camera
     depths: Floats
@@ -63,11 +63,11 @@ class Raster:
 
 def rasterise(
     mesh: Mesh, camera: Camera, materials: Mask | bool = True, moved: Floats | None = None
-) -> Raster:
+) -> Fragments:
     """Draw the faces of the chosen materials, from both sides. `moved` gives the vertices other places."""
     vertices = mesh.vertices if moved is None else np.broadcast_to(moved, mesh.vertices.shape)
     width, height = camera.size
-    raster = Raster(
+    raster = Fragments(
         mesh,
         camera,
         np.full((height, width), np.inf, np.float32),

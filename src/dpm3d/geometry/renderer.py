@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.rasterizer import rasterise
 from dpm3d.geometry.shading import GAMMA, Finish, Lighting, shade
-from dpm3d.structures.arrays import Array, Floats, Pixels
 
 _SUPERSAMPLING = 2
 _HOLLOW_RADIUS = 0.025

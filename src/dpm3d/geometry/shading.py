@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.rasterizer import Surface
-from dpm3d.structures.arrays import Floats
 
 GAMMA = 2.2
 _DARKEST_ALBEDO = 0.008

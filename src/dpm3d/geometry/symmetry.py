@@ -8,10 +8,10 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.visibility import outer_points
-from dpm3d.structures.arrays import Floats
 
 MAX_TURNS = 36
 """What a round object gets."""

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.domain_randomization import Photographer
+from dpm3d.geometry.domain_randomization import DomainRandomizer
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_edges
-from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.io.images import find_images, read_image
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats
 from dpm3d.structures.objects import Objects
 
 Style: TypeAlias = Literal["photo", "edges"]
@@ -82,9 +82,9 @@ def render_dataset(
             path = Path(folder, f"{style}-{index:03d}-{number:04d}{'.jpg' if style == 'photo' else '.png'}")
             own.append(_Shot(index, camera, path, int(rng.integers(2**63))))
         shots += own
-        photographer = Photographer(mesh) if style == "photo" else None
+        randomizer = DomainRandomizer(mesh) if style == "photo" else None
         starts = range(0, len(own), _PICTURES_PER_JOB)
-        jobs += [_Job(mesh, photographer, photos, own[start : start + _PICTURES_PER_JOB]) for start in starts]
+        jobs += [_Job(mesh, randomizer, photos, own[start : start + _PICTURES_PER_JOB]) for start in starts]
     for _ in workers.map(_Job.run, jobs):
         pass
 
@@ -115,7 +115,7 @@ class _Shot:
 @dataclass(frozen=True)
 class _Job:
     mesh: Mesh
-    photographer: Photographer | None
+    randomizer: DomainRandomizer | None
     """None for line drawings."""
     backgrounds: tuple[PathLike, ...]
     shots: list[_Shot]
@@ -123,12 +123,12 @@ class _Job:
     def run(self) -> None:
         for shot in self.shots:
             rng = np.random.default_rng(shot.seed)
-            if self.photographer is None:
+            if self.randomizer is None:
                 pixels = render_edges(self.mesh, shot.camera)
             else:
                 background = read_image(self.backgrounds[rng.integers(len(self.backgrounds))])
-                pixels = self.photographer.take(shot.camera, background, rng)
-            with replacing(shot.path) as scratch:
+                pixels = self.randomizer.take(shot.camera, background, rng)
+            with atomic_write(shot.path) as scratch:
                 Image.fromarray(pixels).save(scratch, quality=int(rng.integers(75, 96)))
 
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from dpm3d.arrays import Floats, Mask
 from dpm3d.errors import InputError
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_depth
-from dpm3d.structures.arrays import Floats, Mask
 
 _SAMPLES = 20_000
 _BUFFER_SIDE = 256

@@ -2,24 +2,24 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.inference.hits import window_boxes
-from dpm3d.model.compiled import SIDE, Stars
+from dpm3d.model.compiled import PART_SIZE, CompiledModel
 from dpm3d.model.model import Model
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats
 
 
-def predicted_boxes(model: Model, stars: Stars, hits: Array, size: tuple[int, int]) -> Floats:
+def regress_boxes(model: Model, compiled: CompiledModel, hits: Array, size: tuple[int, int]) -> Floats:
     """The hits' boxes, clipped to a picture of this width and height."""
-    clipped = boxes.clip(window_boxes(stars, hits), *size)
+    clipped = boxes.clip(window_boxes(compiled, hits), *size)
     if model.box_weights is None:
         return clipped
-    weights = model.box_weights[stars.stars["view"][hits["star"]]]
-    moves = np.einsum("ni,nic->nc", layout(model, stars, hits, clipped), weights)
+    weights = model.box_weights[compiled.components["view"][hits["component"]]]
+    moves = np.einsum("ni,nic->nc", layout(model, compiled, hits, clipped), weights)
     return boxes.clip(clipped + moves * np.tile(boxes.sizes(clipped), 2), *size)
 
 
-def layout(model: Model, stars: Stars, hits: Array, clipped: Floats) -> Floats:
+def layout(model: Model, compiled: CompiledModel, hits: Array, clipped: Floats) -> Floats:
     """The centres of the root and of each part, from the clipped box's centre and in its size; then a 1.
 
     A star between views takes the anchors of the nearest view, whose weights it uses.
@@ -28,9 +28,15 @@ def layout(model: Model, stars: Stars, hits: Array, clipped: Floats) -> Floats:
     for index, view in enumerate(model.views):
         rows, columns, _ = model.weights.roots[view.root].shape
         for part in view.parts:
-            anchors[index, part.identity] = part.anchor[0] - columns, part.anchor[1] - rows
-    parts = anchors[stars.stars["view"][hits["star"]]] + SIDE / 2 + hits["shifts"][:, : model.part_count]
-    root = boxes.centres(window_boxes(stars, hits)) - boxes.centres(clipped)
-    centres = np.concatenate([root[:, None], root[:, None] + parts * hits["unit"][:, None, None] / 2], axis=1)
+            anchors[index, part.part_id] = part.anchor[0] - columns, part.anchor[1] - rows
+    parts = (
+        anchors[compiled.components["view"][hits["component"]]]
+        + PART_SIZE / 2
+        + hits["displacements"][:, : model.part_count]
+    )
+    root = boxes.centres(window_boxes(compiled, hits)) - boxes.centres(clipped)
+    centres = np.concatenate(
+        [root[:, None], root[:, None] + parts * hits["stride"][:, None, None] / 2], axis=1
+    )
     relative = np.nan_to_num(centres / np.maximum(boxes.sizes(clipped), 1)[:, None])
     return np.column_stack([relative.reshape(len(hits), 2 * model.part_count + 2), np.ones(len(hits))])

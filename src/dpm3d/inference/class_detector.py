@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Pyramid
-from dpm3d.inference.bbox_regression import predicted_boxes
-from dpm3d.inference.decoding import Describer
+from dpm3d.inference.bbox_regression import regress_boxes
+from dpm3d.inference.decoding import Decoder
 from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.local_search import best_hit_at
-from dpm3d.inference.nms import suppress
+from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner.refiner import Refiner
 from dpm3d.inference.scan import Job, scan
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSearch, Search
-from dpm3d.limits import MAX_ENLARGEMENT, MAX_PIXELS
-from dpm3d.model.compiled import Stars
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import blends_of
+from dpm3d.limits import MAX_PIXELS, MAX_SCALE
+from dpm3d.model.compiled import CompiledModel
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import interpolated_views
 from dpm3d.model.model import Model
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Array, Floats, Ints
 from dpm3d.structures.detections import Detections
 
 HIGH_RECALL_COUNT = 100
@@ -35,7 +35,7 @@ _COARSE_VIEWS = 12
 _ALL_STEPS = 1000
 
 
-class Wanted(NamedTuple):
+class DetectionFilter(NamedTuple):
     """Which detections to report. Sizes are of a box's longer side, in pixels."""
 
     threshold: float | None = None
@@ -54,111 +54,111 @@ class Wanted(NamedTuple):
             raise InputError(f"the least size, {self.min_size:g}, is over the greatest, {self.max_size:g}")
 
 
-class Finder:
+class ClassDetector:
     def __init__(
         self, model: Model, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
     ) -> None:
         self.model = model
-        self.pyramid = Pyramid(model.features, model.enlargement)
-        blends = blends_of(model, angle_step)
-        self.scorer = Scorer(assemble(model, blends))
-        self.describer = Describer(model, blends, self.scorer.stars)
-        self.refiner = Refiner(model) if model.refinement else None
+        self.pyramid = Pyramid(model.features, model.max_scale)
+        blends = interpolated_views(model, angle_step)
+        self.scorer = Scorer(compile_model(model, blends))
+        self.decoder = Decoder(model, blends, self.scorer.compiled)
+        self.refiner = Refiner(model) if model.refiner_weights else None
         if coarse_to_fine and not model.knows_azimuths:
             raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
         # Blends share their filters, so a cascade over all of them would follow up each peak many times.
         first_views = _COARSE_VIEWS if coarse_to_fine else len(model.views) if fast else len(blends)
         self.search: Search
         if first_views < len(blends):
-            turning = np.argsort(self.scorer.stars.stars["azimuth"], kind="stable")
+            turning = np.argsort(self.scorer.compiled.components["azimuth"], kind="stable")
             few = turning[np.linspace(0, len(blends), first_views, endpoint=False).round().astype(int)]
-            coarse = assemble(model, [blends[index] for index in few])
+            coarse = compile_model(model, [blends[index] for index in few])
             first = self._cascade(coarse) if fast else ExactSearch(Scorer(coarse))
             self.search = CoarseToFineSearch(first, few, self.scorer, model.symmetry)
         else:
-            self.search = self._cascade(self.scorer.stars) if fast else ExactSearch(self.scorer)
+            self.search = self._cascade(self.scorer.compiled) if fast else ExactSearch(self.scorer)
 
-    def _cascade(self, stars: Stars) -> Search:
+    def _cascade(self, compiled: CompiledModel) -> Search:
         if not self.model.cascade:
             raise InputError(
                 f"the '{self.model.label}' model has no cascade for fast search; `dpm3d calibrate` adds one"
             )
-        return CascadeSearch(stars, self.model.cascade, self.model.floor)
+        return CascadeSearch(compiled, self.model.cascade, self.model.min_score)
 
-    def job(self, raster: Raster, wanted: Wanted) -> Job:
-        sides = boxes.sizes(self.scorer.stars.stars["box"]).max(axis=1)
-        enlargement = min(MAX_ENLARGEMENT, math.sqrt(MAX_PIXELS / (raster.width * raster.height)))
-        finest = wanted.min_size / sides.max() if wanted.min_size else self.pyramid.unit(0)
-        first = math.floor(self.pyramid.step_of(max(finest, self.model.features.cell / enlargement)) + 1e-9)
+    def job(self, planar: PlanarImage, wanted: DetectionFilter) -> Job:
+        sides = boxes.sizes(self.scorer.compiled.components["box"]).max(axis=1)
+        max_scale = min(MAX_SCALE, math.sqrt(MAX_PIXELS / (planar.width * planar.height)))
+        finest = wanted.min_size / sides.max() if wanted.min_size else self.pyramid.stride(0)
+        first = math.floor(self.pyramid.step_of(max(finest, self.model.features.cell / max_scale)) + 1e-9)
         last = _ALL_STEPS
         if wanted.max_size:
             last = math.ceil(self.pyramid.step_of(wanted.max_size / sides.min()))
-        floor = self.model.floor if self.refiner else max(self.model.floor, self._threshold(wanted))
-        return Job(self.search, range(first, last + 1), floor, self.model.overhang)
+        floor = self.model.min_score if self.refiner else max(self.model.min_score, self._threshold(wanted))
+        return Job(self.search, range(first, last + 1), floor, self.model.padding)
 
-    def hits(self, raster: Raster, wanted: Wanted, threads: int = 1) -> Array:
-        [found] = scan(raster, self.pyramid, [self.job(raster, wanted)], threads)
+    def hits(self, planar: PlanarImage, wanted: DetectionFilter, threads: int = 1) -> Array:
+        [found] = scan(planar, self.pyramid, [self.job(planar, wanted)], threads)
         return found
 
-    def describe(self, raster: Raster, hits: Array) -> Detections:
+    def describe(self, planar: PlanarImage, hits: Array) -> Detections:
         """Every hit, neither refined nor suppressed."""
-        size = raster.width, raster.height
-        return self.describer.describe(hits, predicted_boxes(self.model, self.scorer.stars, hits, size))
+        size = planar.width, planar.height
+        return self.decoder.decode(hits, regress_boxes(self.model, self.scorer.compiled, hits, size))
 
-    def finish(self, raster: Raster, hits: Array, wanted: Wanted) -> Detections:
+    def finish(self, planar: PlanarImage, hits: Array, wanted: DetectionFilter) -> Detections:
         threshold = self._threshold(wanted)
         limit = HIGH_RECALL_COUNT if threshold == -math.inf else None
         hits = best_first(hits, limit and limit * _HITS_PER_DETECTION)
-        found_boxes = predicted_boxes(self.model, self.scorer.stars, hits, (raster.width, raster.height))
+        found_boxes = regress_boxes(self.model, self.scorer.compiled, hits, (planar.width, planar.height))
         if self.refiner:
-            chosen = self.refiner.candidates(raster, found_boxes, hits["score"])
-            found = self.refiner.refine(
-                raster, self.describer.describe(hits.take(chosen), found_boxes[chosen])
-            )
+            chosen = self.refiner.candidates(planar, found_boxes, hits["score"])
+            found = self.refiner.refine(planar, self.decoder.decode(hits.take(chosen), found_boxes[chosen]))
             kept = np.flatnonzero((found.scores > threshold) & _sized(found.boxes, wanted))
-            kept = kept[suppress(found.boxes[kept], found.scores[kept], self.refiner.suppression, limit)]
-            return self._with_turned_parts(raster, found[kept], hits["star"][chosen[kept]])
+            kept = kept[non_max_suppression(found.boxes[kept], found.scores[kept], self.refiner.nms, limit)]
+            return self._with_turned_parts(planar, found[kept], hits["component"][chosen[kept]])
         chosen = np.flatnonzero(_sized(found_boxes, wanted))
-        chosen = chosen[suppress(found_boxes[chosen], hits["score"][chosen], self.model.suppression, limit)]
-        return self.describer.describe(hits.take(chosen), found_boxes[chosen])
+        chosen = chosen[
+            non_max_suppression(found_boxes[chosen], hits["score"][chosen], self.model.nms, limit)
+        ]
+        return self.decoder.decode(hits.take(chosen), found_boxes[chosen])
 
-    def at_boxes(self, raster: Raster, given: Floats) -> Detections:
+    def at_boxes(self, planar: PlanarImage, given: Floats) -> Detections:
         """One detection for each box, in order, keeping the box."""
         with borrowed_scratch() as scratch:
-            hits = joined([best_hit_at(raster, self.pyramid, self.scorer, box, scratch) for box in given])
-        found = self.describer.describe(hits, given)
+            hits = joined([best_hit_at(planar, self.pyramid, self.scorer, box, scratch) for box in given])
+        found = self.decoder.decode(hits, given)
         if not self.refiner:
             return found
         return self._with_turned_parts(
-            raster, self.refiner.refine(raster, found, keep_boxes=True), hits["star"]
+            planar, self.refiner.refine(planar, found, keep_boxes=True), hits["component"]
         )
 
-    def _with_turned_parts(self, raster: Raster, found: Detections, stars: Ints) -> Detections:
+    def _with_turned_parts(self, planar: PlanarImage, found: Detections, components: Ints) -> Detections:
         """Where the refiner has turned a 3D object away from its star, its parts are placed again."""
-        if not self.model.shape:
+        if not self.model.geometry:
             return found
-        azimuths = self.scorer.stars.stars["azimuth"]
+        azimuths = self.scorer.compiled.components["azimuth"]
         distances = viewpoints.distance(found.azimuths[:, None], azimuths, self.model.symmetry)
-        gaps = distances[np.arange(len(found)), stars] - distances.min(axis=1)
+        gaps = distances[np.arange(len(found)), components] - distances.min(axis=1)
         turned = np.flatnonzero(gaps > _TURNED)
         if not len(turned):
             return found
         nearest = distances == distances.min(axis=1, keepdims=True)
         with borrowed_scratch() as scratch:
             hits = [
-                best_hit_at(raster, self.pyramid, self.scorer, found.boxes[at], scratch, nearest[at])
+                best_hit_at(planar, self.pyramid, self.scorer, found.boxes[at], scratch, nearest[at])
                 for at in turned
             ]
-        again = self.describer.describe(joined(hits), found.boxes[turned])
+        again = self.decoder.decode(joined(hits), found.boxes[turned])
         for column in ("parts", "parts_3d", "cuboids"):
             getattr(found, column)[turned] = getattr(again, column)
         return found
 
-    def _threshold(self, wanted: Wanted) -> float:
+    def _threshold(self, wanted: DetectionFilter) -> float:
         return self.model.threshold if wanted.threshold is None else wanted.threshold
 
 
-def _sized(found_boxes: Floats, wanted: Wanted) -> Array:
+def _sized(found_boxes: Floats, wanted: DetectionFilter) -> Array:
     sides = boxes.sizes(found_boxes).max(axis=1)
     fits: Array = (sides >= (wanted.min_size or 0)) & (sides <= (wanted.max_size or math.inf))
     return fits

@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.limits import MAX_PARTS
-from dpm3d.model.compiled import SIDE, Stars
-from dpm3d.structures.arrays import Array, Floats, Ints
+from dpm3d.model.compiled import PART_SIZE, CompiledModel
 
 HIT = np.dtype(
     [
         ("score", "f8"),
-        ("star", "i8"),
+        ("component", "i8"),
         ("x", "i8"),
         ("y", "i8"),
-        ("unit", "f8"),
-        ("shifts", "i1", (MAX_PARTS, 2)),
+        ("stride", "f8"),
+        ("displacements", "i1", (MAX_PARTS, 2)),
     ],
     align=True,
 )
@@ -33,25 +33,25 @@ def best_first(hits: Array, count: int | None = None) -> Array:
     return hits.take(np.argsort(-hits["score"], kind="stable")[:count])
 
 
-def window_boxes(stars: Stars, hits: Array) -> Floats:
+def window_boxes(compiled: CompiledModel, hits: Array) -> Floats:
     """The hits' boxes in pixels, neither clipped nor adjusted."""
     positions = np.stack([hits["x"], hits["y"]] * 2, axis=1)
-    boxes: Floats = (positions + stars.stars["box"][hits["star"]]) * hits["unit"][:, None]
+    boxes: Floats = (positions + compiled.components["box"][hits["component"]]) * hits["stride"][:, None]
     return boxes
 
 
-def part_owners(stars: Stars) -> Ints:
+def part_owners(compiled: CompiledModel) -> Ints:
     """The star that each part belongs to."""
-    return np.repeat(np.arange(len(stars)), np.diff(stars.stars["parts"])[:, 0])
+    return np.repeat(np.arange(len(compiled)), np.diff(compiled.components["parts"])[:, 0])
 
 
-def part_boxes(stars: Stars, hits: Array, count: int) -> Floats:
+def part_boxes(compiled: CompiledModel, hits: Array, count: int) -> Floats:
     """(hits, count, 4) in pixels, under each part's identity; NaN where the star lacks the part."""
-    anchors = np.full((len(stars), count, 2), np.nan)
-    anchors[part_owners(stars), stars.parts["identity"]] = np.stack(
-        [stars.parts["x"], stars.parts["y"]], axis=1
+    anchors = np.full((len(compiled), count, 2), np.nan)
+    anchors[part_owners(compiled), compiled.parts["part_id"]] = np.stack(
+        [compiled.parts["x"], compiled.parts["y"]], axis=1
     )
     positions = np.stack([hits["x"], hits["y"]], axis=1)[:, None]
-    corners = 2 * positions + anchors[hits["star"]] + hits["shifts"][:, :count]
-    boxes: Floats = np.concatenate([corners, corners + SIDE], axis=2) * hits["unit"][:, None, None] / 2
+    corners = 2 * positions + anchors[hits["component"]] + hits["displacements"][:, :count]
+    boxes: Floats = np.concatenate([corners, corners + PART_SIZE], axis=2) * hits["stride"][:, None, None] / 2
     return boxes

@@ -6,62 +6,67 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.patches import mirrored, patch
 from dpm3d.features.pyramid import Level
-from dpm3d.model.compiled import REACH, SIDE
-from dpm3d.model.compiler import StarPart, star_parts
-from dpm3d.model.interpolation import Blend
+from dpm3d.model.compiled import MAX_DISPLACEMENT, PART_SIZE
+from dpm3d.model.compiler import ComponentPart, component_parts
+from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model
-from dpm3d.model.projection import picture_axes, project_anchors, spring_of
-from dpm3d.structures.arrays import Array, Floats, Ints
+from dpm3d.model.projection import deformation_of, picture_axes, project_anchors
 
-MOVES = np.array(list(product(range(-REACH, REACH + 1), repeat=3)))
+MOVES = np.array(list(product(range(-MAX_DISPLACEMENT, MAX_DISPLACEMENT + 1), repeat=3)))
 """Every displacement that a part may make in the object frame, in fine cells."""
 
 
 def place_jointly(
-    model: Model, blends: Sequence[Blend], levels: Sequence[Level], hits: Sequence[Array]
+    model: Model, blends: Sequence[InterpolatedView], levels: Sequence[Level], hits: Sequence[Array]
 ) -> Ints:
     """Give the hits the shifts of one 3D displacement for each part, and return those, (parts, 3).
 
     This is the 3D distance transform at the roots' positions. Appearance adds up over the views, and so do
     2D springs; a 3D spring counts once. A part that no view shows stays on its anchor.
     """
-    shape = model.shape
-    assert shape is not None
+    geometry = model.geometry
+    assert geometry is not None
     merits = np.zeros((model.part_count, len(MOVES)))
     costs_3d = np.zeros_like(merits) + 1e-9 * (MOVES**2).sum(axis=1)
     outcomes = []
     for level, hit in zip(levels, hits, strict=True):
-        blend = blends[int(hit["star"])]
+        blend = blends[int(hit["component"])]
         azimuth = blend.azimuth or 0.0
-        _, remainders = project_anchors(shape, azimuth, blend.mix(shape.origins))
-        projected = MOVES @ picture_axes(shape, azimuth).T
-        for part in star_parts(model, blend):
-            shifts = np.rint(projected - remainders[part.identity]).astype(int)
-            du, dv = shifts.clip(-REACH, REACH).T + REACH
-            in_reach = np.abs(shifts).max(axis=1) <= REACH
-            merits[part.identity] += np.where(in_reach, _responses(model, level, hit, part)[dv, du], -np.inf)
-            spring = spring_of(model, part.sources[0][1])
-            if model.weights.springs_are_3d:
-                costs_3d[part.identity] = np.hstack([MOVES, MOVES**2]) @ spring
+        _, remainders = project_anchors(geometry, azimuth, blend.mix(geometry.origins))
+        projected = MOVES @ picture_axes(geometry, azimuth).T
+        for part in component_parts(model, blend):
+            shifts = np.rint(projected - remainders[part.part_id]).astype(int)
+            du, dv = shifts.clip(-MAX_DISPLACEMENT, MAX_DISPLACEMENT).T + MAX_DISPLACEMENT
+            in_reach = np.abs(shifts).max(axis=1) <= MAX_DISPLACEMENT
+            merits[part.part_id] += np.where(in_reach, _responses(model, level, hit, part)[dv, du], -np.inf)
+            deformation = deformation_of(model, part.sources[0][1])
+            if model.weights.deformations_are_3d:
+                costs_3d[part.part_id] = np.hstack([MOVES, MOVES**2]) @ deformation
             else:
-                merits[part.identity] -= np.hstack([shifts, shifts**2]) @ spring
-            outcomes.append((hit, part.identity, shifts))
+                merits[part.part_id] -= np.hstack([shifts, shifts**2]) @ deformation
+            outcomes.append((hit, part.part_id, shifts))
     chosen = (merits - costs_3d).argmax(axis=1)
-    for hit, identity, shifts in outcomes:
-        hit["shifts"][identity] = shifts[chosen[identity]]
+    for hit, part_id, shifts in outcomes:
+        hit["displacements"][part_id] = shifts[chosen[part_id]]
     moves: Ints = MOVES[chosen]
     return moves
 
 
-def _responses(model: Model, level: Level, hit: Array, part: StarPart) -> Floats:
+def _responses(model: Model, level: Level, hit: Array, part: ComponentPart) -> Floats:
     """The part's appearance at each shift, (dv, du)."""
     order, filters = model.features.mirror_order, model.weights.filters
     blended = sum(
         share * (mirrored(filters[own.filter], order) if view.mirrored else filters[own.filter])
         for view, own, share in part.sources
     )
-    left, top = 2 * hit["x"] + part.anchor[0] - REACH, 2 * hit["y"] + part.anchor[1] - REACH
-    cells = patch(level.fine, left, top, SIDE + 2 * REACH, SIDE + 2 * REACH)
-    return np.tensordot(sliding_window_view(cells, (SIDE, SIDE, len(order)))[:, :, 0], blended, 3)
+    left, top = (
+        2 * hit["x"] + part.anchor[0] - MAX_DISPLACEMENT,
+        2 * hit["y"] + part.anchor[1] - MAX_DISPLACEMENT,
+    )
+    cells = patch(
+        level.part_features, left, top, PART_SIZE + 2 * MAX_DISPLACEMENT, PART_SIZE + 2 * MAX_DISPLACEMENT
+    )
+    return np.tensordot(sliding_window_view(cells, (PART_SIZE, PART_SIZE, len(order)))[:, :, 0], blended, 3)

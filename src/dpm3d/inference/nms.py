@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from dpm3d.model.model import Suppression
+from dpm3d.arrays import Floats, Ints
+from dpm3d.model.model import NmsConfig
 from dpm3d.runtime.jit import kernel
-from dpm3d.structures.arrays import Floats, Ints
 
 
-def suppress(boxes: Floats, scores: Floats, rule: Suppression, limit: int | None = None) -> Ints:
+def non_max_suppression(boxes: Floats, scores: Floats, rule: NmsConfig, limit: int | None = None) -> Ints:
     """Indices of the survivors, best first. Boxes without area never survive."""
     order = np.argsort(-scores, kind="stable")
     ordered = np.ascontiguousarray(boxes[order], float)
     most = len(order) if limit is None else limit
-    return order[_survivors(ordered, float(rule.overlap), float(rule.coverage), most)]
+    return order[_survivors(ordered, float(rule.iou), float(rule.ioa), most)]
 
 
 @kernel

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.arrays import Array
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Level, Pyramid, Window
 from dpm3d.inference.hits import joined
 from dpm3d.inference.searches import Search
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import open_workers
-from dpm3d.structures.arrays import Array
 
 _WINDOW_SIDE = 128
 """A larger level is searched in pieces, which bounds the memory for responses."""
@@ -25,41 +25,43 @@ class Job(NamedTuple):
     search: Search
     steps: range
     floor: float
-    overhang: int
+    padding: int
 
 
-def scan(raster: Raster, pyramid: Pyramid, jobs: Sequence[Job], threads: int) -> list[Array]:
+def scan(planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[Job], threads: int) -> list[Array]:
     """Each job's hits, in an order that does not depend on the number of threads."""
     first = min(job.steps.start for job in jobs)
     chains = pyramid.chains(
-        range(first, min(max(job.steps.stop for job in jobs), pyramid.last_step(raster) + 1))
+        range(first, min(max(job.steps.stop for job in jobs), pyramid.last_step(planar) + 1))
     )
-    chain_bytes = _BYTES_PER_PIXEL * raster.width * raster.height * pyramid.scale(first) ** 2
+    chain_bytes = _BYTES_PER_PIXEL * planar.width * planar.height * pyramid.scale(first) ** 2
     with open_workers(max(1, min(threads, len(chains), int(_MEMORY_FOR_CHAINS / chain_bytes)))) as workers:
-        found = list(workers.map(partial(_scan_chain, raster, pyramid, jobs), chains, ahead=len(chains)))
+        found = list(workers.map(partial(_scan_chain, planar, pyramid, jobs), chains, ahead=len(chains)))
     return [joined([hits for chain in found for hits in chain[index]]) for index in range(len(jobs))]
 
 
-def windows(raster: Raster, level: Level, overhang: int) -> Iterator[Window]:
+def windows(planar: PlanarImage, level: Level, padding: int) -> Iterator[Window]:
     """Every position of a level, in nearly equal pieces."""
-    across, down = (_cuts(round(side / level.unit), overhang) for side in (raster.width, raster.height))
+    across, down = (_cuts(round(side / level.stride), padding) for side in (planar.width, planar.height))
     for top, bottom in pairwise(down):
         for left, right in pairwise(across):
             yield Window(left, top, right - left, bottom - top)
 
 
-def _cuts(cells: int, overhang: int) -> list[int]:
-    positions = cells + 1 + 2 * overhang
+def _cuts(cells: int, padding: int) -> list[int]:
+    positions = cells + 1 + 2 * padding
     pieces = math.ceil(positions / _WINDOW_SIDE)
-    return [piece * positions // pieces - overhang for piece in range(pieces + 1)]
+    return [piece * positions // pieces - padding for piece in range(pieces + 1)]
 
 
-def _scan_chain(raster: Raster, pyramid: Pyramid, jobs: Sequence[Job], steps: range) -> list[list[Array]]:
+def _scan_chain(
+    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[Job], steps: range
+) -> list[list[Array]]:
     found: list[list[Array]] = [[] for _ in jobs]
     with borrowed_scratch() as scratch:
-        for step, level in zip(steps, pyramid.chain(raster, steps, scratch), strict=True):
+        for step, level in zip(steps, pyramid.chain(planar, steps, scratch), strict=True):
             for job, hits in zip(jobs, found, strict=True):
                 if step in job.steps:
-                    pieces = windows(raster, level, job.overhang)
+                    pieces = windows(planar, level, job.padding)
                     hits += [job.search(level, window, job.floor, scratch) for window in pieces]
     return found

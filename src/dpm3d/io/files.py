@@ -13,7 +13,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same ending, which becomes `path` only if the block finishes."""
     target = Path(path).resolve()
     check_output(target)

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from dpm3d.arrays import Array, Pixels
 from dpm3d.errors import InputError
 from dpm3d.io.files import PathLike
 from dpm3d.limits import MAX_PIXELS
-from dpm3d.structures.arrays import Array, Pixels
 
 ImageLike: TypeAlias = PathLike | Image.Image | Array
 

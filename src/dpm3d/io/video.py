@@ -10,10 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from dpm3d.arrays import Pixels
 from dpm3d.errors import InputError
-from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.io.images import read_image
-from dpm3d.structures.arrays import Pixels
 
 VIDEO_ENDINGS = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts"})
 WRITABLE_ENDINGS = (".mp4", ".mov", ".avi", ".mkv")
@@ -87,7 +87,7 @@ def writing_video(path: PathLike, fps: float) -> Iterator[Callable[[Pixels], Non
             raise InputError(f"{path}: a {width} x {height} frame does not fit a {size[0]} x {size[1]} video")
         writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
 
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         try:
             yield append
         finally:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats
 
 _MIN_PAIRS = 8
 _MAX_PAIRS = 2000

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Mask
 from dpm3d.metrics.matches import Matches
-from dpm3d.structures.arrays import Floats, Mask
 
 
 class Curve(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpm3d.arrays import Ints
 from dpm3d.datasets import Dataset, default_split, load_dataset, load_results
 from dpm3d.datasets.pairing import pair_pictures
 from dpm3d.datasets.pool import Pool
@@ -20,7 +21,6 @@ from dpm3d.metrics.protocols import Protocol, named_protocol, usual_protocol
 from dpm3d.metrics.results import LabelResult
 from dpm3d.metrics.summary import Evaluation
 from dpm3d.metrics.view_bins import ViewBins
-from dpm3d.structures.arrays import Ints
 
 log = logging.getLogger(__name__)
 

@@ -5,25 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.pool import Pool
 from dpm3d.metrics.curves import non_increasing, orientation_similarity
 from dpm3d.metrics.matches import Matches
 from dpm3d.metrics.pairs import Pairs, touching_pairs
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats, Ints, Mask
 
 SLOTS = 41
 NEIGHBOURS = {"car": "van", "pedestrian": "person_sitting"}
 """Labels so like another that finding one counts neither way."""
 
 
-class Level(NamedTuple):
+class Difficulty(NamedTuple):
     min_height: float
     max_occlusion: int
     max_truncation: float
 
 
-LEVELS = {"easy": Level(40, 0, 0.15), "moderate": Level(25, 1, 0.3), "hard": Level(25, 2, 0.5)}
+LEVELS = {"easy": Difficulty(40, 0, 0.15), "moderate": Difficulty(25, 1, 0.3), "hard": Difficulty(25, 2, 0.5)}
 
 
 @dataclass(frozen=True, eq=False)

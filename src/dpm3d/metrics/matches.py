@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.datasets.pool import Pool
 from dpm3d.metrics.pairs import touching_pairs
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Array, Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

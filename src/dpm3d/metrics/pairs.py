@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.pool import Pool
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Ints, Mask
 
 
 class Pairs(NamedTuple):
@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
 
 
 def touching_pairs(
-    found: Pool, truth: Pool, measure: Callable[[Floats, Floats], Floats] = boxes.overlaps
+    found: Pool, truth: Pool, measure: Callable[[Floats, Floats], Floats] = boxes.pairwise_iou
 ) -> Pairs:
     pieces = [Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))]
     truths_of = truth.by_picture()
@@ -36,5 +36,5 @@ def touching_pairs(
 
 def lie_in(found: Pool, regions: Pool, overlap: float) -> Mask:
     """Which detections have more than `overlap` of their own area inside one of the regions."""
-    pairs = touching_pairs(found, regions, boxes.coverage)
+    pairs = touching_pairs(found, regions, boxes.pairwise_ioa)
     return np.isin(np.arange(len(found)), pairs.found[pairs.overlaps > overlap])

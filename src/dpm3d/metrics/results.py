@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.metrics.curves import Curve, area_rule, eleven_point_rule, orientation_similarity, ranked_curve
 from dpm3d.metrics.kitti_levels import LevelResult
 from dpm3d.metrics.matches import Matches
 from dpm3d.metrics.protocols import Protocol
 from dpm3d.metrics.view_bins import ViewBins
-from dpm3d.structures.arrays import Floats, Ints, Mask
 
 HEADLINES = {
     "ap": "AP",

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.metrics.matches import Matches
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

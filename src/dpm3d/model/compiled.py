@@ -9,20 +9,20 @@ from functools import cached_property
 
 import numpy as np
 
-from dpm3d.structures.arrays import Array, Floats, Ints
+from dpm3d.arrays import Array, Floats, Ints
 
-SIDE = 6
+PART_SIZE = 6
 """Cells along a part filter, and along the blocks that root filters are cut into."""
-REACH = 4
+MAX_DISPLACEMENT = 4
 """How many fine cells a part may move from its anchor, each way."""
 
 TERM = np.dtype([("filter", "i8"), ("x", "i8"), ("y", "i8"), ("weight", "f4")], align=True)
 """One weighted filter response. A root or part is the sum of its terms; a part's lie on its anchor."""
 PART = np.dtype(
-    [("identity", "i8"), ("x", "i8"), ("y", "i8"), ("terms", "i8", 2), ("spring", "f4", 5)], align=True
+    [("part_id", "i8"), ("x", "i8"), ("y", "i8"), ("terms", "i8", 2), ("deformation", "f4", 5)], align=True
 )
 """`terms` is a start and stop. Moving by (du, dv) costs `spring` · (du, dv, du², dv², du·dv)."""
-STAR = np.dtype(
+COMPONENT = np.dtype(
     [
         ("view", "i8"),
         ("azimuth", "f8"),
@@ -37,8 +37,8 @@ STAR = np.dtype(
 
 
 @dataclass(frozen=True, eq=False)
-class Stars:
-    stars: Array
+class CompiledModel:
+    components: Array
     parts: Array
     terms: Array
     root_blocks: Floats
@@ -48,21 +48,21 @@ class Stars:
     """Which of the model's part filters each of `part_filters` came from."""
 
     def __len__(self) -> int:
-        return len(self.stars)
+        return len(self.components)
 
-    def parts_of(self, star: int) -> Array:
-        start, stop = self.stars["parts"][star]
+    def parts_of(self, component: int) -> Array:
+        start, stop = self.components["parts"][component]
         return self.parts[start:stop]
 
     @cached_property
     def root_span(self) -> tuple[int, int, int, int]:
         """The least x and y, and the greatest, of any root block's corner."""
-        return _span(np.concatenate([self.terms[start:stop] for start, stop in self.stars["terms"]]), 0)
+        return _span(np.concatenate([self.terms[start:stop] for start, stop in self.components["terms"]]), 0)
 
     @cached_property
     def part_span(self) -> tuple[int, int, int, int]:
         """The same for the corners that parts can move to."""
-        return _span(self.parts, REACH)
+        return _span(self.parts, MAX_DISPLACEMENT)
 
 
 def _span(placed: Array, reach: int) -> tuple[int, int, int, int]:

@@ -5,22 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.features.patches import mirrored
-from dpm3d.model.compiled import PART, SIDE, STAR, TERM, Stars
-from dpm3d.model.interpolation import Blend
+from dpm3d.model.compiled import COMPONENT, PART, PART_SIZE, TERM, CompiledModel
+from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model, Part, View
-from dpm3d.model.projection import ProjectedSpring, picture_axes, project_anchors, project_spring, spring_of
+from dpm3d.model.projection import (
+    ProjectedDeformation,
+    deformation_of,
+    picture_axes,
+    project_anchors,
+    project_deformation,
+)
 from dpm3d.runtime.scratch import aligned, round_up
-from dpm3d.structures.arrays import Floats
 
 
-class StarPart(NamedTuple):
+class ComponentPart(NamedTuple):
     """One part of one blend."""
 
-    identity: int
+    part_id: int
     anchor: tuple[int, int]
     """In fine cells from the star's position."""
-    spring: ProjectedSpring
+    deformation: ProjectedDeformation
     sources: list[tuple[View, Part, float]]
     """The views that show it, each with its own part and its weight."""
 
@@ -36,40 +42,40 @@ def root_corner(model: Model, view: View) -> tuple[int, int]:
     return -(columns // 2), -(rows // 2)
 
 
-def star_parts(model: Model, blend: Blend) -> list[StarPart]:
+def component_parts(model: Model, blend: InterpolatedView) -> list[ComponentPart]:
     sources: dict[int, list[tuple[View, Part, float]]] = {}
     for index, weight in blend.shares:
         for part in model.views[index].parts:
-            sources.setdefault(part.identity, []).append((model.views[index], part, weight))
-    if model.shape and model.weights.springs_are_3d:
+            sources.setdefault(part.part_id, []).append((model.views[index], part, weight))
+    if model.geometry and model.weights.deformations_are_3d:
         azimuth = blend.azimuth or 0.0
-        axes = picture_axes(model.shape, azimuth)
-        anchors, remainders = project_anchors(model.shape, azimuth, blend.mix(model.shape.origins))
+        axes = picture_axes(model.geometry, azimuth)
+        anchors, remainders = project_anchors(model.geometry, azimuth, blend.mix(model.geometry.origins))
         return [
-            StarPart(
-                identity,
-                tuple(anchors[identity].tolist()),
-                project_spring(spring_of(model, shown[0][1]), axes, remainders[identity]),
+            ComponentPart(
+                part_id,
+                tuple(anchors[part_id].tolist()),
+                project_deformation(deformation_of(model, shown[0][1]), axes, remainders[part_id]),
                 shown,
             )
-            for identity, shown in sources.items()
+            for part_id, shown in sources.items()
         ]
     left, top = root_corner(model, model.views[blend.nearest])
     return [
-        StarPart(
-            identity,
+        ComponentPart(
+            part_id,
             (2 * left + shown[0][1].anchor[0], 2 * top + shown[0][1].anchor[1]),
-            ProjectedSpring(np.append(spring_of(model, shown[0][1]), 0), 0.0, np.eye(2, 3)),
+            ProjectedDeformation(np.append(deformation_of(model, shown[0][1]), 0), 0.0, np.eye(2, 3)),
             shown,
         )
-        for identity, shown in sources.items()
+        for part_id, shown in sources.items()
     ]
 
 
-def assemble(model: Model, blends: Sequence[Blend]) -> Stars:
+def compile_model(model: Model, blends: Sequence[InterpolatedView]) -> CompiledModel:
     """The banks hold only the filters that these blends use."""
     root_bank, part_bank = _Bank(model), _Bank(model)
-    stars: list[tuple[object, ...]] = []
+    components: list[tuple[object, ...]] = []
     parts: list[tuple[object, ...]] = []
     terms: list[tuple[int, int, int, float]] = []
     for blend in blends:
@@ -81,24 +87,24 @@ def assemble(model: Model, blends: Sequence[Blend]) -> Stars:
             terms += [(block, left + x, top + y, weight) for block, x, y in blocks]
         root_terms = first_term, len(terms)
         bias, prior = blend.mix([model.weights.biases[view.root] for view in model.views])
-        for part in star_parts(model, blend):
+        for part in component_parts(model, blend):
             first_term = len(terms)
             for view, own, weight in part.sources:
                 [(block, _, _)] = part_bank.blocks(model.weights.filters, own.filter, view.mirrored)
                 terms.append((block, 0, 0, weight))
-            spring = part.presence * part.spring.coefficients
-            parts.append((part.identity, *part.anchor, (first_term, len(terms)), spring))
-            bias -= part.presence * part.spring.constant
+            deformation = part.presence * part.deformation.coefficients
+            parts.append((part.part_id, *part.anchor, (first_term, len(terms)), deformation))
+            bias -= part.presence * part.deformation.constant
         biases = bias + blend.bonus, bias + blend.bonus + prior
         azimuth = np.nan if blend.azimuth is None else blend.azimuth
-        stars.append(
+        components.append(
             (blend.nearest, azimuth, _box(model, blend), root_terms, (first_part, len(parts)), biases)
         )
-    tables = np.array(stars, STAR), np.array(parts, PART), np.array(terms, TERM)
-    return Stars(*tables, root_bank.filters(), part_bank.filters(), np.array(part_bank.origins, int))
+    tables = np.array(components, COMPONENT), np.array(parts, PART), np.array(terms, TERM)
+    return CompiledModel(*tables, root_bank.filters(), part_bank.filters(), np.array(part_bank.origins, int))
 
 
-def _box(model: Model, blend: Blend) -> Floats:
+def _box(model: Model, blend: InterpolatedView) -> Floats:
     rows, columns, _ = model.weights.roots[model.views[blend.nearest].root].shape
     centre = np.array([columns % 2, rows % 2]) / 2
     half = blend.mix([view.size for view in model.views]) / 2
@@ -121,15 +127,15 @@ class _Bank:
         if (index, mirror) not in self._known:
             cells = mirrored(stored[index], self._features.mirror_order) if mirror else stored[index]
             rows, columns, depth = cells.shape
-            padded = np.zeros((round_up(rows, SIDE), round_up(columns, SIDE), depth), np.float32)
+            padded = np.zeros((round_up(rows, PART_SIZE), round_up(columns, PART_SIZE), depth), np.float32)
             padded[:rows, :columns] = cells
-            corners = [(x, y) for y in range(0, rows, SIDE) for x in range(0, columns, SIDE)]
+            corners = [(x, y) for y in range(0, rows, PART_SIZE) for x in range(0, columns, PART_SIZE)]
             self._known[index, mirror] = [(len(self._blocks) + at, x, y) for at, (x, y) in enumerate(corners)]
-            self._blocks += [padded[y : y + SIDE, x : x + SIDE] for x, y in corners]
+            self._blocks += [padded[y : y + PART_SIZE, x : x + PART_SIZE] for x, y in corners]
             self.origins += [index] * len(corners)
         return self._known[index, mirror]
 
     def filters(self) -> Floats:
-        bank = aligned(len(self._blocks), SIDE, SIDE, self._features.depth)
+        bank = aligned(len(self._blocks), PART_SIZE, PART_SIZE, self._features.depth)
         bank[:] = np.reshape(self._blocks, bank.shape)
         return bank

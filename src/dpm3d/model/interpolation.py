@@ -7,14 +7,14 @@ import numpy as np
 
 from dpm3d.errors import InputError
 from dpm3d.limits import MAX_VIEWS
-from dpm3d.model.model import Model, Shape
+from dpm3d.model.model import Geometry3D, Model
 from dpm3d.structures import viewpoints
 
 _LEAST_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Blend:
+class InterpolatedView:
     azimuth: float | None
     shares: tuple[tuple[int, float], ...]
     """Views and their weights, which sum to 1, the greatest first."""
@@ -30,37 +30,37 @@ class Blend:
 
 
 def is_continuous(model: Model) -> bool:
-    return model.shape is not None and model.shape.appearance != "discrete"
+    return model.geometry is not None and model.geometry.appearance != "discrete"
 
 
-def own_blends(model: Model) -> list[Blend]:
+def support_views(model: Model) -> list[InterpolatedView]:
     """One for each of the model's views."""
-    if model.shape and is_continuous(model):
-        return [_blend_at(model, model.shape, view.azimuth or 0.0) for view in model.views]
-    return [Blend(view.azimuth, ((index, 1.0),)) for index, view in enumerate(model.views)]
+    if model.geometry and is_continuous(model):
+        return [_blend_at(model, model.geometry, view.azimuth or 0.0) for view in model.views]
+    return [InterpolatedView(view.azimuth, ((index, 1.0),)) for index, view in enumerate(model.views)]
 
 
-def blends_of(model: Model, angle_step: float | None = None) -> list[Blend]:
+def interpolated_views(model: Model, angle_step: float | None = None) -> list[InterpolatedView]:
     """The stars to search with. By default a continuous model adds two between each pair of support views."""
-    if not (model.shape and is_continuous(model)):
+    if not (model.geometry and is_continuous(model)):
         if angle_step is not None:
             raise InputError(
                 f"the '{model.label}' model has fixed views; an angle step needs a 3d2pm model with "
                 "linear or exp appearance"
             )
-        return own_blends(model)
+        return support_views(model)
     period = 360 / model.symmetry
     step = max(period / len(model.views) / 3, 5.0) if angle_step is None else angle_step
     if not 360 / MAX_VIEWS <= step <= 180:
         raise InputError(f"the angle step must be {360 / MAX_VIEWS:g} to 180 degrees, not {step:g}")
     azimuths = np.linspace(0, period, max(round(period / step), 1), endpoint=False)
-    return [_blend_at(model, model.shape, azimuth) for azimuth in azimuths.tolist()]
+    return [_blend_at(model, model.geometry, azimuth) for azimuth in azimuths.tolist()]
 
 
-def _blend_at(model: Model, shape: Shape, azimuth: float) -> Blend:
+def _blend_at(model: Model, geometry: Geometry3D, azimuth: float) -> InterpolatedView:
     spacing = 360 / model.symmetry / len(model.views)
     distances = viewpoints.distance(azimuth, spacing * np.arange(len(model.views)), model.symmetry) / spacing
-    if shape.appearance == "linear":
+    if geometry.appearance == "linear":
         weights = np.maximum(1 - distances, 0).round(9)
     else:
         weights = np.exp(-(distances**2))
@@ -68,4 +68,4 @@ def _blend_at(model: Model, shape: Shape, azimuth: float) -> Blend:
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     shares = tuple(zip(order.tolist(), (weights[order] / weights.sum()).tolist(), strict=True))
     between = float(distances.min())
-    return Blend(azimuth, shares, shape.bulge * 4 * between * (1 - between))
+    return InterpolatedView(azimuth, shares, geometry.interpolation_bias * 4 * between * (1 - between))

@@ -3,20 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
-from dpm3d.model.refiner_weights import Refinement
-from dpm3d.structures.arrays import Floats
+from dpm3d.model.refiner_weights import RefinerWeights
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
 
 
 @dataclass(frozen=True)
 class Part:
-    identity: int
+    part_id: int
     """In a 3D model, one place on the object in every view."""
     filter: int
-    spring: int
+    deformation: int
     flipped: bool
     """Whether this part uses the mirror image of its spring."""
     anchor: tuple[int, int]
@@ -43,18 +43,18 @@ class Weights:
     """Each (rows, columns, depth)."""
     filters: Floats
     """(F, 6, 6, depth)."""
-    springs: Floats
+    deformations: Floats
     """(S, 4) costs of du, dv, du², dv²; or in 3D²PM (S, 6) costs of dx, dy, dz, dx², dy², dz²."""
     biases: Floats
     """(roots, 2): the bias, and what is added to it on small levels, which is the scale prior."""
 
     @property
-    def springs_are_3d(self) -> bool:
-        return bool(self.springs.shape[1] == 6)
+    def deformations_are_3d(self) -> bool:
+        return bool(self.deformations.shape[1] == 6)
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class Geometry3D:
     """A 3D model's geometry, in fine cells. Its views are the support views, evenly spaced from azimuth 0."""
 
     centres: Floats
@@ -67,7 +67,7 @@ class Shape:
     origins: Floats
     """(views, 2): where the object's centre appears, from the centre of its box."""
     appearance: Appearance = "discrete"
-    bulge: float = 0.0
+    interpolation_bias: float = 0.0
     """The bias added midway between support views. Without it a linear mix peaks only at its ends."""
 
 
@@ -75,20 +75,20 @@ class Shape:
 class Cascade:
     """What `fast` search needs to judge, part by part, whether a hit can still reach the floor."""
 
-    gains: Floats
+    mean_part_scores: Floats
     """(F,): what each part filter usually adds to a weak hit, one that only just clears the floor."""
-    merits: Floats
+    part_priorities: Floats
     """(F,): how much more that is than it adds elsewhere. The parts of most merit are scored first."""
-    slacks: Floats
+    stage_margins: Floats
     """(1 + P,): how much more than usual a star's last 0, 1, 2... parts may add."""
 
 
 @dataclass(frozen=True)
-class Suppression:
+class NmsConfig:
     """A box falls to a better one past either share: of their union, or of its own area."""
 
-    overlap: float = 0.4
-    coverage: float = 0.7
+    iou: float = 0.4
+    ioa: float = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,19 +97,19 @@ class Model:
     views: tuple[View, ...]
     weights: Weights
     features: Extractor = field(default_factory=Hog)
-    enlargement: float = 1.0
+    max_scale: float = 1.0
     """The scale of the pyramid's top level."""
-    overhang: int = 0
+    padding: int = 0
     """How many cells outside the picture a root's centre may lie."""
     symmetry: int = 1
     """The object looks the same this many times in a turn."""
-    shape: Shape | None = None
+    geometry: Geometry3D | None = None
     box_weights: Floats | None = None
     """(views, 2 × (1 + P) + 1, 4): predicts a box from where the root and the parts lie."""
-    suppression: Suppression = Suppression()
+    nms: NmsConfig = NmsConfig()
     cascade: Cascade | None = None
-    refinement: Refinement | None = None
-    floor: float = -1.1
+    refiner_weights: RefinerWeights | None = None
+    min_score: float = -1.1
     """Search reports nothing under this raw score."""
     threshold: float = -0.5
     """The default threshold, on the reported score."""
@@ -118,9 +118,9 @@ class Model:
     @property
     def part_count(self) -> int:
         """The number of part identities."""
-        if self.shape:
-            return len(self.shape.centres)
-        return max((part.identity + 1 for view in self.views for part in view.parts), default=0)
+        if self.geometry:
+            return len(self.geometry.centres)
+        return max((part.part_id + 1 for view in self.views for part in view.parts), default=0)
 
     @property
     def knows_azimuths(self) -> bool:

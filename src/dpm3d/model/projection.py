@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.model.compiled import SIDE
-from dpm3d.model.model import Model, Part, Shape
-from dpm3d.structures.arrays import Floats, Ints
+from dpm3d.arrays import Floats, Ints
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.model.model import Geometry3D, Model, Part
 from dpm3d.structures.viewpoints import camera_axes
 
 
-class ProjectedSpring(NamedTuple):
+class ProjectedDeformation(NamedTuple):
     coefficients: Floats
     """Costs of du, dv, du², dv² and du·dv."""
     constant: float
@@ -18,9 +18,9 @@ class ProjectedSpring(NamedTuple):
     """(3, 3): takes (du, dv, 1) to the cheapest 3D displacement that looks like that shift."""
 
 
-def spring_of(model: Model, part: Part) -> Floats:
+def deformation_of(model: Model, part: Part) -> Floats:
     """A part's own coefficients: four in 2D or six in 3D."""
-    stored: Floats = model.weights.springs[part.spring]
+    stored: Floats = model.weights.deformations[part.deformation]
     return stored * mirror_signs(len(stored)) if part.flipped else stored
 
 
@@ -29,29 +29,29 @@ def mirror_signs(count: int) -> Floats:
     return np.array([-1.0, 1, 1, 1] if count == 4 else [1, -1.0, 1, 1, 1, 1])
 
 
-def project_spring(spring: Floats, axes: Floats, remainder: Floats) -> ProjectedSpring:
+def project_deformation(deformation: Floats, axes: Floats, remainder: Floats) -> ProjectedDeformation:
     """The least cost over depth, which is the 3D Gaussian's marginal with covariance Q Σ Qᵀ (eq. 10).
 
     `axes` is Q, (2, 3). Shifts count from a rounded anchor, which lies `remainder` from the true one.
     """
-    linear, quadratic = np.asarray(spring, float).reshape(2, 3)
+    linear, quadratic = np.asarray(deformation, float).reshape(2, 3)
     mean, covariance = -linear / (2 * quadratic), np.diag(1 / (2 * quadratic))
     precision = np.linalg.inv(axes @ covariance @ axes.T)
     offset = remainder - axes @ mean
     gain = covariance @ axes.T @ precision
-    return ProjectedSpring(
+    return ProjectedDeformation(
         np.array([*precision @ offset, precision[0, 0] / 2, precision[1, 1] / 2, precision[0, 1]]),
         float(linear @ mean + offset @ precision @ offset) / 2,
         np.column_stack([gain, mean + gain @ offset]),
     )
 
 
-def picture_axes(shape: Shape, azimuth: float) -> Floats:
-    return camera_axes(azimuth, shape.elevation)[:2]
+def picture_axes(geometry: Geometry3D, azimuth: float) -> Floats:
+    return camera_axes(azimuth, geometry.elevation)[:2]
 
 
-def project_anchors(shape: Shape, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
+def project_anchors(geometry: Geometry3D, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
     """Each part's corner in whole fine cells from the box's centre, and how far rounding moved it."""
-    corners = shape.centres @ picture_axes(shape, azimuth).T + origin - SIDE / 2
+    corners = geometry.centres @ picture_axes(geometry, azimuth).T + origin - PART_SIZE / 2
     anchors = np.rint(corners).astype(int)
     return anchors, anchors - corners

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Literal, TypeAlias
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CHANNELS
-from dpm3d.structures.arrays import Floats
 
 Kind: TypeAlias = Literal["hog", "deep"]
 
@@ -30,7 +30,7 @@ AZIMUTH_CUES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class CropPca:
     """From the cells of a crop to the heads' inputs."""
 
     kind: Kind
@@ -49,7 +49,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Heads:
+class Mlp:
     """One shared layer of rectified units, and linear outputs. The last row of each matrix is its bias."""
 
     hidden: Floats
@@ -59,7 +59,7 @@ class Heads:
 
 
 @dataclass(frozen=True, eq=False)
-class Trust:
+class HeadCalibration:
     """What cross-validation made of each head."""
 
     moves_boxes: bool
@@ -72,10 +72,10 @@ class Trust:
 
 
 @dataclass(frozen=True, eq=False)
-class Refinement:
-    encoding: Encoding
-    heads: Heads
-    trust: Trust
+class RefinerWeights:
+    encoding: CropPca
+    heads: Mlp
+    calibration: HeadCalibration
     mirror: bool
     """Whether a crop's mirror image shows the same kind of object."""
     network: str | None = None

@@ -3,28 +3,30 @@
 import numpy as np
 
 from dpm3d import limits
+from dpm3d.arrays import Array
 from dpm3d.errors import InputError
 from dpm3d.model import refiner_weights
-from dpm3d.model.compiled import SIDE
-from dpm3d.model.model import Model, Shape, View
-from dpm3d.structures.arrays import Array
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.model.model import Geometry3D, Model, View
 
 _LARGEST_VALUE = 1e6
 _LEAST_STIFFNESS = 1e-6
 
 
-def check_model(model: Model) -> None:
+def validate_model(model: Model) -> None:
     weights, depth = model.weights, model.features.depth
     _require(1 <= len(model.views) <= limits.MAX_VIEWS, f"it must have 1 to {limits.MAX_VIEWS} views")
-    if model.shape:
-        check_array("the part centres", model.shape.centres, (None, 3))
+    if model.geometry:
+        check_array("the part centres", model.geometry.centres, (None, 3))
     _require(model.part_count <= limits.MAX_PARTS, f"it has over {limits.MAX_PARTS} parts")
     for root in weights.roots:
         check_array("a root filter", root, (None, None, depth))
         sides_fit = 1 <= min(root.shape[:2]) <= max(root.shape[:2]) <= limits.MAX_FILTER_SIDE
         _require(sides_fit, f"a root filter must have 1 to {limits.MAX_FILTER_SIDE} cells a side")
-    check_array("the part filters", weights.filters, (None, SIDE, SIDE, depth))
-    check_array("the springs", weights.springs, (None, 6 if weights.springs.shape[1:] == (6,) else 4))
+    check_array("the part filters", weights.filters, (None, PART_SIZE, PART_SIZE, depth))
+    check_array(
+        "the springs", weights.deformations, (None, 6 if weights.deformations.shape[1:] == (6,) else 4)
+    )
     check_array("the biases", weights.biases, (len(weights.roots), 2))
     for view in model.views:
         _check_view(model, view)
@@ -32,26 +34,26 @@ def check_model(model: Model) -> None:
         _filter_count(model) <= limits.MAX_FILTERS,
         f"it needs over {limits.MAX_FILTERS:,} filters of 6×6 cells",
     )
-    if model.shape:
-        _check_shape(model, model.shape)
+    if model.geometry:
+        _check_shape(model, model.geometry)
     else:
-        _require(not weights.springs_are_3d, "it has 3D springs and no 3D shape")
+        _require(not weights.deformations_are_3d, "it has 3D springs and no 3D shape")
     if model.box_weights is not None:
         check_array("the box weights", model.box_weights, (len(model.views), 2 * model.part_count + 3, 4))
     if model.cascade:
-        check_array("the cascade's gains", model.cascade.gains, (len(weights.filters),))
-        check_array("the cascade's merits", model.cascade.merits, (len(weights.filters),))
-        check_array("the cascade's slacks", model.cascade.slacks, (1 + model.part_count,))
-    if model.refinement:
-        _check_refinement(model.refinement)
-    _require(1 / 64 <= model.enlargement <= limits.MAX_ENLARGEMENT, "its enlargement is out of range")
-    _require(0 <= model.overhang <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
+        check_array("the cascade's gains", model.cascade.mean_part_scores, (len(weights.filters),))
+        check_array("the cascade's merits", model.cascade.part_priorities, (len(weights.filters),))
+        check_array("the cascade's slacks", model.cascade.stage_margins, (1 + model.part_count,))
+    if model.refiner_weights:
+        _check_refinement(model.refiner_weights)
+    _require(1 / 64 <= model.max_scale <= limits.MAX_SCALE, "its enlargement is out of range")
+    _require(0 <= model.padding <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
     _require(
-        all(abs(bar) < _LARGEST_VALUE for bar in (model.floor, model.threshold)),
+        all(abs(bar) < _LARGEST_VALUE for bar in (model.min_score, model.threshold)),
         "a threshold is out of range",
     )
-    shares = model.suppression.overlap, model.suppression.coverage
+    shares = model.nms.iou, model.nms.ioa
     _require(all(0 <= share <= 1 for share in shares), "its suppression rule is out of range")
 
 
@@ -70,12 +72,12 @@ def _check_view(model: Model, view: View) -> None:
     _require(0 <= view.root < len(weights.roots), "a view names a root filter that is not there")
     _require(all(0.1 <= side <= longest for side in view.size), "a view's size is out of range")
     _require(view.azimuth is None or 0 <= view.azimuth < 360, "a view's azimuth is out of range")
-    identities = [part.identity for part in view.parts]
-    _require(len(set(identities)) == len(identities), "a view has one part twice")
+    part_ids = [part.part_id for part in view.parts]
+    _require(len(set(part_ids)) == len(part_ids), "a view has one part twice")
     for part in view.parts:
-        _require(0 <= part.identity < model.part_count, "a part's identity is out of range")
+        _require(0 <= part.part_id < model.part_count, "a part's identity is out of range")
         _require(0 <= part.filter < len(weights.filters), "a part names a filter that is not there")
-        _require(0 <= part.spring < len(weights.springs), "a part names a spring that is not there")
+        _require(0 <= part.deformation < len(weights.deformations), "a part names a spring that is not there")
         _require(
             all(-longest <= at <= 2 * longest for at in part.anchor), "an anchor is far outside its root"
         )
@@ -85,30 +87,34 @@ def _filter_count(model: Model) -> int:
     """As the engine counts them: mirror images apart, and roots in blocks."""
     roots = {(view.root, view.mirrored) for view in model.views}
     parts = {(part.filter, view.mirrored) for view in model.views for part in view.parts}
-    blocks = (np.ceil(np.divide(model.weights.roots[root].shape[:2], SIDE)).prod() for root, _ in roots)
+    blocks = (np.ceil(np.divide(model.weights.roots[root].shape[:2], PART_SIZE)).prod() for root, _ in roots)
     return len(parts) + int(sum(blocks))
 
 
-def _check_shape(model: Model, shape: Shape) -> None:
-    check_array("the extents", shape.extents, (3,))
-    check_array("the hull", shape.hull, (None, 3))
-    _require(len(shape.hull) > 0, "its hull is empty")
-    check_array("the origins", shape.origins, (len(model.views), 2))
-    places = shape.centres, shape.extents / 2, shape.hull, shape.origins
+def _check_shape(model: Model, geometry: Geometry3D) -> None:
+    check_array("the extents", geometry.extents, (3,))
+    check_array("the hull", geometry.hull, (None, 3))
+    _require(len(geometry.hull) > 0, "its hull is empty")
+    check_array("the origins", geometry.origins, (len(model.views), 2))
+    places = geometry.centres, geometry.extents / 2, geometry.hull, geometry.origins
     reach = max(np.abs(array).max(initial=0) for array in places)
-    _require(reach <= limits.MAX_FILTER_SIDE and shape.extents.max() > 0, "its 3D shape is out of range")
-    _require(abs(shape.elevation) <= 90 and abs(shape.bulge) < 100, "its elevation or bulge is out of range")
+    _require(reach <= limits.MAX_FILTER_SIDE and geometry.extents.max() > 0, "its 3D shape is out of range")
+    _require(
+        abs(geometry.elevation) <= 90 and abs(geometry.interpolation_bias) < 100,
+        "its elevation or bulge is out of range",
+    )
     _require(model.knows_azimuths, "a view of a 3D model lacks its azimuth")
-    if model.weights.springs_are_3d:
+    if model.weights.deformations_are_3d:
         _require(
-            bool((model.weights.springs[:, 3:] >= _LEAST_STIFFNESS).all()), "a 3D spring has no stiffness"
+            bool((model.weights.deformations[:, 3:] >= _LEAST_STIFFNESS).all()),
+            "a 3D spring has no stiffness",
         )
     else:
-        _require(shape.appearance == "discrete", "continuous appearance needs 3D springs")
+        _require(geometry.appearance == "discrete", "continuous appearance needs 3D springs")
 
 
-def _check_refinement(stored: refiner_weights.Refinement) -> None:
-    encoding, heads, trust = stored.encoding, stored.heads, stored.trust
+def _check_refinement(stored: refiner_weights.RefinerWeights) -> None:
+    encoding, heads, calibration = stored.encoding, stored.heads, stored.calibration
     known = stored.network == (refiner_weights.NETWORK if stored.kind == "deep" else None)
     _require(known, f"its refiner needs an unknown network, {stored.network!r}")
     _require(all(1 <= side <= limits.MAX_FILTER_SIDE for side in encoding.grid), "its crops are out of range")
@@ -118,11 +124,12 @@ def _check_refinement(stored: refiner_weights.Refinement) -> None:
     check_array("the refiner's scales", encoding.scales, (channels,))
     check_array("the refiner's hidden layer", heads.hidden, (encoding.inputs + 1, None))
     check_array("the refiner's outputs", heads.output, (heads.hidden.shape[1] + 1, refiner_weights.OUTPUTS))
-    check_array("the refiner's score weights", trust.score, (refiner_weights.SCORE_CUES,))
-    if trust.azimuth is not None:
-        check_array("the refiner's azimuth weights", trust.azimuth, (refiner_weights.AZIMUTH_CUES,))
+    check_array("the refiner's score weights", calibration.score, (refiner_weights.SCORE_CUES,))
+    if calibration.azimuth is not None:
+        check_array("the refiner's azimuth weights", calibration.azimuth, (refiner_weights.AZIMUTH_CUES,))
     _require(
-        all(abs(term) <= 90 for term in trust.elevation or ()), "its refiner's elevation is out of range"
+        all(abs(term) <= 90 for term in calibration.elevation or ()),
+        "its refiner's elevation is out of range",
     )
     refiner_weights.check_available(stored.kind)
 

@@ -8,24 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from dpm3d.arrays import Floats, Mask
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import Raster
-from dpm3d.inference.class_detector import Wanted
-from dpm3d.inference.decoding import Describer
+from dpm3d.features.planar_image import PlanarImage
+from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.decoding import Decoder
 from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.joint_placement import place_jointly
 from dpm3d.io.images import ImageLike, read_image
-from dpm3d.model.interpolation import blends_of
-from dpm3d.model.model import Model, Shape
+from dpm3d.model.interpolation import interpolated_views
+from dpm3d.model.model import Geometry3D, Model
 from dpm3d.pose.two_views import FEWEST_POINTS, DistantCamera, Evidence, fit_cameras, fundamental_matrix
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import thread_count
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats, Mask
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.mining.loss_augmented_inference import place_object
+from dpm3d.training.mining.loss_augmented_inference import latent_search
 from dpm3d.training.mining.miner import Miner
 
 _MOST_HITS = 200
@@ -55,24 +55,24 @@ def match(
     threads: int | None = None,
 ) -> Match:
     """Relate the best detection in one picture to the best in another, however far apart the views are."""
-    shape, wanted = _shape_of(detector.model), Wanted(threshold)
+    geometry, wanted = _shape_of(detector.model), DetectionFilter(threshold)
     wanted.check()
-    [finder], found = detector.finders(), []
+    [class_detector], found = detector.class_detectors(), []
     for name, image in (("first", first), ("second", second)):
         pixels = read_image(image)
-        raster = Raster.of(pixels)
-        hits = finder.hits(raster, wanted, thread_count(threads))
-        best = finder.finish(raster, hits, wanted)[:1]
+        planar = PlanarImage.of(pixels)
+        hits = class_detector.hits(planar, wanted, thread_count(threads))
+        best = class_detector.finish(planar, hits, wanted)[:1]
         if not len(best):
             raise InputError(
                 f"no '{detector.model.label}' was found in the {name} picture; try a lower threshold"
             )
         if best.parts_visible.sum() < FEWEST_POINTS:
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
-        near = finder.describe(raster, best_first(hits, _MOST_HITS))
+        near = class_detector.describe(planar, best_first(hits, _MOST_HITS))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
-    anchors, hull = (points / shape.extents.max() for points in (shape.centres, shape.hull))
-    cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, shape.elevation) for each in found])
+    anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
+    cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, geometry.elevation) for each in found])
     visible = np.concatenate([each.parts_visible for each in found])
     seen = boxes.centres(np.concatenate([each.parts for each in found]))
     points = np.where(visible[..., None], seen, [camera.project(anchors * stretch) for camera in cameras])
@@ -86,42 +86,44 @@ def place_parts(
 
     There is a row for each picture, and all rows have the same `parts_3d`.
     """
-    model, shape = detector.model, _shape_of(detector.model)
+    model, geometry = detector.model, _shape_of(detector.model)
     known = Objects(np.asarray(boxes, float), azimuths=np.asarray(azimuths, float))
     if len(known) != len(images) or not len(known) or not np.isfinite([*known.boxes.T, known.azimuths]).all():
         raise InputError("give one finite box and one azimuth for each picture")
-    miner, placed = Miner(model, blends_of(model)), []
-    distances = viewpoints.distance(known.azimuths[:, None], miner.stars.stars["azimuth"], model.symmetry)
+    miner, placed = Miner(model, interpolated_views(model)), []
+    distances = viewpoints.distance(
+        known.azimuths[:, None], miner.compiled.components["azimuth"], model.symmetry
+    )
     with borrowed_scratch() as scratch:
         for number, (image, box, own) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
-            raster = Raster.of(read_image(image))
-            box = np.clip(box, 0, [raster.width, raster.height] * 2)
-            found = (box[2:] > box[:2]).all() and place_object(
-                miner, raster, box, own == own.min(), None, scratch
+            planar = PlanarImage.of(read_image(image))
+            box = np.clip(box, 0, [planar.width, planar.height] * 2)
+            found = (box[2:] > box[:2]).all() and latent_search(
+                miner, planar, box, own == own.min(), None, scratch
             )
             if not found:
                 raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")
             placed.append(found.best)
     moves = place_jointly(model, miner.blends, [each.level for each in placed], [each.hit for each in placed])
-    described = Describer(model, miner.blends, miner.stars).describe(
+    described = Decoder(model, miner.blends, miner.compiled).decode(
         joined([each.hit for each in placed]), known.boxes
     )
-    parts_3d = np.tile((shape.centres + moves) / shape.extents.max(), (len(known), 1, 1))
+    parts_3d = np.tile((geometry.centres + moves) / geometry.extents.max(), (len(known), 1, 1))
     return replace(described, scores=np.array(math.nan), azimuths=known.azimuths, parts_3d=parts_3d)
 
 
-def _shape_of(model: Model) -> Shape:
-    if model.shape is None:
+def _shape_of(model: Model) -> Geometry3D:
+    if model.geometry is None:
         raise InputError(
             f"the '{model.label}' model is 2D; only one trained with meshes knows its parts across views"
         )
-    return model.shape
+    return model.geometry
 
 
 def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
     """The best detection, moved to the mean of the hits like it. One hit knows its place only to a cell."""
     turns = viewpoints.difference(hits.azimuths, best.azimuths)
-    alike = (boxes.overlaps(best.boxes, hits.boxes)[0] > _SAME_PLACE) & (np.abs(turns) < _SAME_VIEW)
+    alike = (boxes.pairwise_iou(best.boxes, hits.boxes)[0] > _SAME_PLACE) & (np.abs(turns) < _SAME_VIEW)
     if not alike.any():
         return best
     hits, turns = hits[alike], turns[alike]
@@ -129,7 +131,7 @@ def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
     shown = weights @ hits.parts_visible
     sums = np.einsum("n,npc->pc", weights, np.nan_to_num(hits.parts))
     parts = np.where((shown > _USUALLY_SHOWN)[:, None], sums / shown.clip(1e-9)[:, None], best.parts)
-    if model.refinement:  # its box and azimuth are better than any mean
+    if model.refiner_weights:  # its box and azimuth are better than any mean
         return replace(best, parts=parts)
     azimuths = viewpoints.wrap(best.azimuths + weights @ turns)
     return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from dpm3d.structures.arrays import Floats
+from dpm3d.arrays import Floats
 from dpm3d.structures.viewpoints import camera_axes
 
 FEWEST_POINTS = 3

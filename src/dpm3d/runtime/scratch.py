@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.runtime.jit import brief_kernel, inlined
-from dpm3d.structures.arrays import Array, Floats
 
 _LINE = 16
 """Floats in a cache line."""
@@ -19,12 +19,12 @@ np.empty(31 << 20, np.uint8)
 
 
 @inlined
-def whole(count: int, unit: int) -> int:
+def kernel_round_up(count: int, unit: int) -> int:
     """The smallest multiple of `unit` that holds `count`, for kernels."""
     return (count + unit - 1) // unit * unit
 
 
-round_up = whole.py_func  # type: ignore[attr-defined]
+round_up = kernel_round_up.py_func  # type: ignore[attr-defined]
 """The same, for Python."""
 
 

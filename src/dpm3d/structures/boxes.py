@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpm3d.structures.arrays import Floats
+from dpm3d.arrays import Floats
 
 
 def sizes(boxes: Floats) -> Floats:
@@ -32,14 +32,14 @@ def intersections(first: Floats, second: Floats) -> Floats:
     return shared
 
 
-def overlaps(first: Floats, second: Floats) -> Floats:
+def pairwise_iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union, (N, M)."""
     shared = intersections(first, second)
     ratio: Floats = shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
     return ratio
 
 
-def coverage(first: Floats, second: Floats) -> Floats:
+def pairwise_ioa(first: Floats, second: Floats) -> Floats:
     """The share of each first box's own area that each second box covers, (N, M)."""
     ratio: Floats = intersections(first, second) / np.maximum(areas(first)[:, None], 1e-12)
     return ratio

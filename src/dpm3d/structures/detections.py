@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from dpm3d.arrays import Floats, Mask, Pixels
 from dpm3d.errors import InputError
 from dpm3d.io.images import ImageLike, read_image
-from dpm3d.structures.arrays import Floats, Mask, Pixels
 from dpm3d.structures.objects import Objects, column
 
 _NOTEBOOK_SIDE = 1024

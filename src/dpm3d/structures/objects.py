@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.errors import InputError
-from dpm3d.structures.arrays import Array, Floats, Mask
 
 
 def column(missing: object, dtype: type, shape: tuple[int, ...] = ()) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm3d.structures.arrays import Floats, Ints
+from dpm3d.arrays import Floats, Ints
 
 COARSE_TOLERANCE = 45.0
 """How far the true azimuth may lie from a coarse label such as VOC's `Left`."""

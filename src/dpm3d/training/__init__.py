@@ -18,7 +18,7 @@ from dpm3d.training.checkpoints import check_model_output, open_workspace
 from dpm3d.training.data.checking import take_in
 from dpm3d.training.data.sources import gather_sources
 from dpm3d.training.memory import memory_limit
-from dpm3d.training.options import Settings
+from dpm3d.training.options import TrainOptions
 from dpm3d.training.plan import make_plan
 from dpm3d.training.run import carry_out
 
@@ -74,7 +74,7 @@ def train(
         memory: Bytes, or a text such as "2GB". By default half of the machine or container.
         cluster: The address of a Dask scheduler, or a `distributed.Client`.
     """
-    settings = Settings(
+    settings = TrainOptions(
         label=label,
         method=method,
         views=views,

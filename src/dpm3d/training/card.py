@@ -7,37 +7,37 @@ from typing import Any
 from dpm3d.datasets.dataset import Dataset
 from dpm3d.model.model import Model
 from dpm3d.training.data.checking import Intake
-from dpm3d.training.data.training_set import Course
+from dpm3d.training.data.training_set import TrainingSet
 
 
-def card_of(model: Model, course: Course, dataset: Dataset, intake: Intake) -> dict[str, Any]:
+def card_of(model: Model, training_set: TrainingSet, dataset: Dataset, intake: Intake) -> dict[str, Any]:
     """It names the data, and holds no folder of the user's machine."""
-    recipe, refinement = course.recipe, model.refinement
+    config, refiner_weights = training_set.config, model.refiner_weights
     settings = {
         "views": len(model.views),
         "parts": model.part_count,
-        "gamma": recipe.method.gamma,
-        "mirror": recipe.mirror,
-        "symmetry": recipe.symmetry,
-        "appearance": recipe.appearance,
+        "gamma": config.method.gamma,
+        "mirror": config.mirror,
+        "symmetry": config.symmetry,
+        "appearance": config.appearance,
         "features": model.features.name,
-        "refine": refinement.kind if refinement else "none",
-        "network": refinement and refinement.network,
-        "rivals": recipe.rivals,
-        "seed": recipe.seed,
+        "refine": refiner_weights.kind if refiner_weights else "none",
+        "network": refiner_weights and refiner_weights.network,
+        "rivals": config.rivals,
+        "seed": config.seed,
     }
     data = {
         "source": Path(dataset.source).name,
         "split": dataset.split,
-        "pictures": len(intake.scenes),
-        "objects": sum(len(scene.targets) for scene in intake.scenes),
+        "pictures": len(intake.images),
+        "objects": sum(len(image.targets) for image in intake.images),
         "skipped": intake.skipped,
-        "meshes": [Path(mesh.name).name for mesh in course.meshes],
-        "renderings": sum(scene.rendered for scene in course.scenes),
+        "meshes": [Path(mesh.name).name for mesh in training_set.meshes],
+        "renderings": sum(image.rendered for image in training_set.images),
         "fingerprints": "".join(intake.fingerprints),
     }
     return {
-        "method": recipe.method.name,
+        "method": config.method.name,
         "settings": {name: value for name, value in settings.items() if value is not None},
         "training_data": {name: value for name, value in data.items() if value},
         **model.card,

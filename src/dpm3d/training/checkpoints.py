@@ -16,7 +16,7 @@ import safetensors
 
 from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.io.files import PathLike, check_output
 from dpm3d.model.format.model_file import load_record, save_record
 from dpm3d.runtime.scratch import borrowed_scratch
@@ -85,7 +85,7 @@ def _plain(value: object) -> object:
             return (
                 value.describe(),
                 value.mirror_order,
-                value.grid(Raster.of(sample), scratch).round(3).tolist(),
+                value.grid(PlanarImage.of(sample), scratch).round(3).tolist(),
             )
     array = np.asarray(value)
     return array.tolist() if array.dtype == object else hashlib.sha256(array.tobytes()).hexdigest()

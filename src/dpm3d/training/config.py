@@ -7,7 +7,7 @@ from dpm3d.training.methods import Method
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainConfig:
     label: str
     method: Method
     views: int

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import psutil
 
 from dpm3d.errors import InputError
-from dpm3d.model.compiled import SIDE
-from dpm3d.training.config import Recipe
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.training.config import TrainConfig
 
 _PROGRAM_BYTES = 450e6
 _SEARCH_SHARE = 0.2
@@ -23,7 +23,7 @@ _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memo
 
 
 class Budget(NamedTuple):
-    recipe: Recipe
+    config: TrainConfig
     """With as many rivals and negatives as fit."""
     example_bytes: int
     """All that examples may take, the refiner's included."""
@@ -43,12 +43,14 @@ def memory_limit(memory: int | str | None) -> int:
     return int(float(number) * (1024 if binary else 1000) ** (2 + "MGT".index(prefix)))
 
 
-def share_memory(recipe: Recipe, objects: int, depth: int, limit: int) -> Budget:
+def share_memory(config: TrainConfig, objects: int, depth: int, limit: int) -> Budget:
     """The number of threads plays no part, so that it cannot change the model."""
-    hypothesis = depth * (_ROOT_CELLS + SIDE**2 * recipe.parts) * (3 if recipe.appearance == "exp" else 1)
-    all_paired = recipe.method.start == "aspect" or recipe.method.pairs == "same azimuth"
-    positives = hypothesis * objects * (1 if all_paired or not recipe.mirror else 2)
-    wanted_rivals = 0 if recipe.method.gamma is None else recipe.rivals
+    hypothesis = (
+        depth * (_ROOT_CELLS + PART_SIZE**2 * config.parts) * (3 if config.appearance == "exp" else 1)
+    )
+    all_paired = config.method.start == "aspect" or config.method.pairs == "same azimuth"
+    positives = hypothesis * objects * (1 if all_paired or not config.mirror else 2)
+    wanted_rivals = 0 if config.method.gamma is None else config.rivals
     truths = 2 if wanted_rivals else 1  # a contest has its own copy
     least = positives * (truths + min(wanted_rivals, 1)) + _FEWEST_NEGATIVES * hypothesis
     room = (limit * (1 - _SEARCH_SHARE) - _PROGRAM_BYTES) / _COPIES
@@ -59,10 +61,10 @@ def share_memory(recipe: Recipe, objects: int, depth: int, limit: int) -> Budget
             f"and may use only {limit / 1e9:.2g} GB"
         )
     rivals = min(wanted_rivals, 1 + int(0.6 * (room - least) / positives))
-    negatives = min(recipe.negative_bytes, int(room - positives * (truths + rivals)))
+    negatives = min(config.negative_bytes, int(room - positives * (truths + rivals)))
     expected = _PROGRAM_BYTES + _COPIES * (positives * (truths + rivals) + negatives)
     return Budget(
-        replace(recipe, rivals=rivals, negative_bytes=negatives), int(room * _COPIES / 2), int(expected)
+        replace(config, rivals=rivals, negative_bytes=negatives), int(room * _COPIES / 2), int(expected)
     )
 
 

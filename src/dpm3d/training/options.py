@@ -14,7 +14,7 @@ from dpm3d.geometry.symmetry import Symmetry, find_symmetry
 from dpm3d.model.model import Appearance
 from dpm3d.model.refiner_weights import Kind, check_available
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import Recipe
+from dpm3d.training.config import TrainConfig
 from dpm3d.training.methods import METHODS, Method
 
 _OBJECTS_FOR_16_VIEWS = 400
@@ -25,7 +25,7 @@ _HEIGHT_SPREAD = 0.14
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainOptions:
     """The keywords of `train` that shape the model. None leaves a choice to the data."""
 
     label: str
@@ -78,7 +78,7 @@ class Settings:
             return "deep"
         return "hog" if self.refine == "hog" or (self.refine is None and self.method is None) else None
 
-    def recipe(self, objects: Objects, meshes: Sequence[Mesh]) -> Recipe:
+    def config(self, objects: Objects, meshes: Sequence[Mesh]) -> TrainConfig:
         """`objects` are those of the photos."""
         rendered = bool(meshes) and not self.photos_only
         method = self._method(bool(np.isfinite(objects.azimuths).any()) or rendered, bool(meshes))
@@ -96,7 +96,7 @@ class Settings:
         )
         views = 6 if method.start == "aspect" else max(round(all_round / turns), 1)
         elevations = objects.elevations[np.isfinite(objects.elevations)]
-        return Recipe(
+        return TrainConfig(
             self.label,
             method,
             views=self.views or views,

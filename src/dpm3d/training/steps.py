@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
 from dpm3d.training.checkpoints import Workspace
-from dpm3d.training.data.training_set import Course, State
+from dpm3d.training.data.training_set import State, TrainingSet
 from dpm3d.training.postfit.held_out_evaluation import SCANNED_MEGAPIXELS, Assessment
 from dpm3d.training.rounds import Round, run_round
 from dpm3d.training.schedule import first_rounds, last_rounds
@@ -31,22 +31,26 @@ class Step(NamedTuple):
     run: Callable[[State, Workers], State]
 
 
-def plan_steps(course: Course, assessment: Assessment, enlargement: float) -> list[Step]:
-    recipe = course.recipe
+def plan_steps(training_set: TrainingSet, assessment: Assessment, max_scale: float) -> list[Step]:
+    config = training_set.config
     megapixels = {
-        held: sum(scene.pixels for scene in course.scenes if scene.held_out == held) * enlargement**2 / 1e6
+        held: sum(image.pixels for image in training_set.images if image.held_out == held)
+        * max_scale**2
+        / 1e6
         for held in (False, True)
     }
-    objects = sum(len(scene.targets) for scene in course.scenes)
+    objects = sum(len(image.targets) for image in training_set.images)
 
     def seconds(searched: float, with_parts: bool) -> float:
-        filters = recipe.views * (_ROOT_FILTERS + recipe.parts * with_parts)
+        filters = config.views * (_ROOT_FILTERS + config.parts * with_parts)
         return searched * (_SECONDS_PER_MEGAPIXEL[0] + _SECONDS_PER_MEGAPIXEL[1] * filters)
 
     def step_of(plan: Round) -> Step:
         searched = min(plan.batches * plan.megapixels, megapixels[False]) + objects * _MEGAPIXELS_PER_OBJECT
         return Step(
-            plan.title, seconds(searched, plan.mature or plan.adds_parts), partial(run_round, plan, course)
+            plan.title,
+            seconds(searched, plan.mature or plan.adds_parts),
+            partial(run_round, plan, training_set),
         )
 
     scanned = 3 * megapixels[True] + (
@@ -54,7 +58,7 @@ def plan_steps(course: Course, assessment: Assessment, enlargement: float) -> li
     )
     title = "measuring, and fitting the refiner" if assessment.refiner else "measuring"
     measuring = Step(title, seconds(scanned, True), partial(_on_model, assessment))
-    return [*map(step_of, first_rounds(recipe)), measuring, *map(step_of, last_rounds())]
+    return [*map(step_of, first_rounds(config)), measuring, *map(step_of, last_rounds())]
 
 
 def run_steps(steps: list[Step], state: State, workspace: Workspace, workers: Workers) -> State:

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_picture
-from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.files import PathLike, atomic_write
 
 _VIEWS = {
     "front (0°)": (0, 10),
@@ -34,5 +34,5 @@ def save_axes_sheet(meshes: Sequence[Mesh], path: PathLike) -> None:
             pen.text(((column + 0.5) * _TILE, top + _TILE - 8), caption, "black", font, anchor="ms")
         pen.text((6, top + 6), mesh.name, "black", font)
         pen.line([(0, top), (sheet.width, top)], "white", 2)
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         sheet.save(scratch)

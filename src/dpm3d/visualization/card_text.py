@@ -15,9 +15,9 @@ def describe_model(model: Model) -> dict[str, Any]:
         "gives_azimuths": model.knows_azimuths,
         "symmetry": model.symmetry,
         "has_fast_search": model.cascade is not None,
-        "has_refiner": model.refinement is not None,
+        "has_refiner": model.refiner_weights is not None,
         "threshold": model.threshold,
     }
-    if model.shape:
-        structure |= {"appearance": model.shape.appearance, "elevation": model.shape.elevation}
+    if model.geometry:
+        structure |= {"appearance": model.geometry.appearance, "elevation": model.geometry.elevation}
     return {"label": model.label, **without_fingerprints(model.card), "model": structure}

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from dpm3d.arrays import Ints
 from dpm3d.datasets.pool import Pool
 from dpm3d.datasets.survey import Survey
 from dpm3d.errors import InputError
 from dpm3d.io.text_tables import printable
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Ints
 from dpm3d.structures.objects import Objects
 from dpm3d.visualization.thumbnails import crop_objects
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.patches import Ellipse
 
-from dpm3d.structures.arrays import Floats
+from dpm3d.arrays import Floats
 from dpm3d.visualization.drawing import part_colour
 
 COST = 0.05
@@ -11,18 +11,18 @@ COST = 0.05
 _LEAST_STIFFNESS = 1e-3
 
 
-def colour_of(identity: int) -> tuple[float, float, float]:
+def colour_of(part_id: int) -> tuple[float, float, float]:
     """The colour that the part has in drawn detections."""
-    red, green, blue = part_colour(identity)
+    red, green, blue = part_colour(part_id)
     return red / 255, green / 255, blue / 255
 
 
-def spring_ellipse(coefficients: Floats, anchor: Floats, identity: int) -> Ellipse:
+def deformation_ellipse(coefficients: Floats, anchor: Floats, part_id: int) -> Ellipse:
     """`coefficients` are the costs of du, dv, du², dv² and du·dv."""
     *linear, across, down, mixed = coefficients
     stiffness, axes = np.linalg.eigh([[across, mixed / 2], [mixed / 2, down]])
     stiffness = np.maximum(stiffness, _LEAST_STIFFNESS)
     x, y = anchor - axes @ (axes.T @ linear / (2 * stiffness))
     width, height = 2 * np.sqrt(COST / stiffness)
-    angle, colour = np.degrees(np.arctan2(axes[1, 0], axes[0, 0])), colour_of(identity)
+    angle, colour = np.degrees(np.arctan2(axes[1, 0], axes[0, 0])), colour_of(part_id)
     return Ellipse((x, y), width, height, angle=angle, facecolor=(*colour, 0.55), edgecolor=colour)

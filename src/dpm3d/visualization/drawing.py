@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from dpm3d.arrays import Floats, Pixels
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Pixels
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.viewpoints import camera_axes
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from dpm3d.structures.arrays import Floats
+from dpm3d.arrays import Floats
 
 _ORIENTATIONS = 9
 _ANGLES = np.pi * np.arange(_ORIENTATIONS) / _ORIENTATIONS

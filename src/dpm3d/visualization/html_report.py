@@ -11,7 +11,7 @@ from PIL import Image
 
 from dpm3d.datasets import Dataset
 from dpm3d.datasets.pool import Pool
-from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.metrics import Evaluation, LabelResult, Matches
 from dpm3d.metrics.summary import level_rows
 from dpm3d.structures import boxes
@@ -44,7 +44,7 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
     )
     sections = [_section(result, evaluation.truth) for result in evaluation.attempted]
     page = templates.get_template("evaluation.html.jinja").render(evaluation=evaluation, sections=sections)
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from dpm3d.arrays import Floats
 from dpm3d.features.patches import mirrored
-from dpm3d.model.compiled import SIDE
-from dpm3d.model.compiler import root_corner, star_parts
-from dpm3d.model.interpolation import Blend
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.model.compiler import component_parts, root_corner
+from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model, View
-from dpm3d.structures.arrays import Floats
-from dpm3d.visualization.deformation_ellipses import COST, colour_of, spring_ellipse
+from dpm3d.visualization.deformation_ellipses import COST, colour_of, deformation_ellipse
 from dpm3d.visualization.hog_glyphs import edge_strengths, glyphs
 
 _MOST_VIEWS = 36
@@ -51,7 +51,7 @@ def model_sheet(model: Model) -> Figure:
 
 def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
     """In fine cells from the star's position."""
-    view, (root_panel, parts_panel, springs_panel) = model.views[index], panels
+    view, (root_panel, parts_panel, deformations_panel) = model.views[index], panels
     name = f"view {index}" if view.azimuth is None else f"{view.azimuth:.4g}°"
     for axes, subject in zip(panels, _PANELS, strict=True):
         axes.set_title(f"{name} {subject}", color="0.8", fontsize=8, pad=1)
@@ -66,11 +66,17 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
 
     filters = [_strengths(model, view, model.weights.filters[part.filter]) for part in view.parts]
     brightest = max((strengths.max() for strengths in filters), default=0)
-    for part, strengths in zip(star_parts(model, Blend(view.azimuth, ((index, 1.0),))), filters, strict=True):
-        anchor, colour = np.array(part.anchor, float), colour_of(part.identity)
+    for part, strengths in zip(
+        component_parts(model, InterpolatedView(view.azimuth, ((index, 1.0),))), filters, strict=True
+    ):
+        anchor, colour = np.array(part.anchor, float), colour_of(part.part_id)
         parts_panel.add_collection(glyphs(strengths, anchor, 1, brightest))
-        parts_panel.add_patch(Rectangle(part.anchor, SIDE, SIDE, fill=False, color=colour, linewidth=0.8))
-        springs_panel.add_patch(spring_ellipse(part.spring.coefficients, anchor + SIDE / 2, part.identity))
+        parts_panel.add_patch(
+            Rectangle(part.anchor, PART_SIZE, PART_SIZE, fill=False, color=colour, linewidth=0.8)
+        )
+        deformations_panel.add_patch(
+            deformation_ellipse(part.deformation.coefficients, anchor + PART_SIZE / 2, part.part_id)
+        )
 
 
 def _strengths(model: Model, view: View, cells: Floats) -> Floats:

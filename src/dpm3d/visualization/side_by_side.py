@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from dpm3d.arrays import Pixels
 from dpm3d.pose.matching import Match
-from dpm3d.structures.arrays import Pixels
 from dpm3d.visualization.drawing import part_colour
 
 _HEIGHT = 600
@@ -26,8 +26,8 @@ def draw_match(match: Match) -> Pixels:
     for panel, at in panels:
         sheet.paste(panel, (at, 0))
     pen = ImageDraw.Draw(sheet)
-    for identity, (ends, visible) in enumerate(zip(np.stack(points, axis=1), match.visible.T, strict=True)):
-        colour = part_colour(identity)
+    for part_id, (ends, visible) in enumerate(zip(np.stack(points, axis=1), match.visible.T, strict=True)):
+        colour = part_colour(part_id)
         if visible.all():
             pen.line(ends.ravel().tolist(), colour, width=2)
         for end, shown in zip(ends.tolist(), visible, strict=True):

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets import Dataset
 from dpm3d.datasets.pool import Pool
 from dpm3d.errors import InputError
 from dpm3d.io.images import read_image
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats
 
 _CONTEXT = 1.25
 _BEYOND_THE_PICTURE = (40, 40, 40)

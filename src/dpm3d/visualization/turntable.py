@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy.spatial import ConvexHull
 
-from dpm3d.io.files import PathLike, replacing
-from dpm3d.model.compiled import SIDE
-from dpm3d.model.model import Model, Shape
-from dpm3d.model.projection import project_spring, spring_of
-from dpm3d.structures.arrays import Floats
+from dpm3d.arrays import Floats
+from dpm3d.io.files import PathLike, atomic_write
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.model.model import Geometry3D, Model
+from dpm3d.model.projection import deformation_of, project_deformation
 from dpm3d.structures.viewpoints import camera_axes
-from dpm3d.visualization.deformation_ellipses import colour_of, spring_ellipse
+from dpm3d.visualization.deformation_ellipses import colour_of, deformation_ellipse
 from dpm3d.visualization.drawing import CUBOID_EDGES, CUBOID_FRONT
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
@@ -27,19 +27,19 @@ _MILLISECONDS_A_FRAME = 140
 _PANEL_INCHES = 4.2
 
 
-def save_turntable(model: Model, shape: Shape, path: PathLike) -> None:
+def save_turntable(model: Model, geometry: Geometry3D, path: PathLike) -> None:
     """Write an animated GIF. A model with 2D springs has no Gaussians to show."""
-    frames = _frames(model, shape)
-    with replacing(path) as scratch:
+    frames = _frames(model, geometry)
+    with atomic_write(path) as scratch:
         next(frames).save(
             scratch, save_all=True, append_images=frames, duration=_MILLISECONDS_A_FRAME, loop=0
         )
 
 
-def _frames(model: Model, shape: Shape) -> Iterator[Image.Image]:
-    springs = {part.identity: spring_of(model, part) for view in model.views for part in view.parts}
-    subjects = ["parts", "3D Gaussians"] if model.weights.springs_are_3d else ["parts"]
-    reach = np.linalg.norm(shape.extents) / 2 + SIDE / 2
+def _frames(model: Model, geometry: Geometry3D) -> Iterator[Image.Image]:
+    deformations = {part.part_id: deformation_of(model, part) for view in model.views for part in view.parts}
+    subjects = ["parts", "3D Gaussians"] if model.weights.deformations_are_3d else ["parts"]
+    reach = np.linalg.norm(geometry.extents) / 2 + PART_SIZE / 2
     figure = Figure((_PANEL_INCHES * len(subjects), _PANEL_INCHES), dpi=100, facecolor="black")
     for azimuth in range(0, 360, _STEP):
         figure.clear()
@@ -55,13 +55,13 @@ def _frames(model: Model, shape: Shape) -> Iterator[Image.Image]:
             axes.text(
                 0.5, 0.95, f"{subject} at {azimuth}°", color="0.8", ha="center", transform=axes.transAxes
             )
-            _draw_bounds(axes, _CORNERS * shape.extents @ camera[:2].T)
-        for identity in np.argsort(-shape.centres @ camera[2]).tolist():  # the farthest first
-            centre = camera[:2] @ shape.centres[identity]
-            _draw_cube(panels[0], centre + _CORNERS * SIDE @ camera[:2].T, identity)
-            if model.weights.springs_are_3d and identity in springs:
-                seen = project_spring(springs[identity], camera[:2], np.zeros(2))
-                panels[1].add_patch(spring_ellipse(seen.coefficients, centre, identity))
+            _draw_bounds(axes, _CORNERS * geometry.extents @ camera[:2].T)
+        for part_id in np.argsort(-geometry.centres @ camera[2]).tolist():  # the farthest first
+            centre = camera[:2] @ geometry.centres[part_id]
+            _draw_cube(panels[0], centre + _CORNERS * PART_SIZE @ camera[:2].T, part_id)
+            if model.weights.deformations_are_3d and part_id in deformations:
+                seen = project_deformation(deformations[part_id], camera[:2], np.zeros(2))
+                panels[1].add_patch(deformation_ellipse(seen.coefficients, centre, part_id))
         stream = io.BytesIO()
         figure.savefig(stream, format="tiff")
         yield Image.open(stream).convert("RGB")
@@ -73,8 +73,8 @@ def _draw_bounds(axes: Axes, corners: Floats) -> None:
     axes.add_collection(PolyCollection([corners[CUBOID_FRONT]], facecolors="gold", alpha=0.2, zorder=0))
 
 
-def _draw_cube(axes: Axes, corners: Floats, identity: int) -> None:
-    colour = colour_of(identity)
+def _draw_cube(axes: Axes, corners: Floats, part_id: int) -> None:
+    colour = colour_of(part_id)
     outline = corners[ConvexHull(corners).vertices]
     axes.add_collection(PolyCollection([outline], facecolors=[colour], alpha=0.3, zorder=1))
     axes.add_collection(

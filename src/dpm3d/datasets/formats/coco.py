@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.reading import blaming, locate_pictures, opening, read_text
+from dpm3d.datasets.reading import error_context, locate_pictures, opening, read_text
 from dpm3d.datasets.rows import (
     Row,
     gather,
@@ -17,7 +17,7 @@ from dpm3d.datasets.rows import (
 )
 from dpm3d.datasets.writing import name_from
 from dpm3d.errors import InputError
-from dpm3d.io.files import replacing
+from dpm3d.io.files import atomic_write
 from dpm3d.io.images import image_size
 from dpm3d.structures import boxes
 
@@ -72,7 +72,7 @@ def write(dataset: Dataset, path: Path) -> list[str]:
         "categories": list(categories.values()),
         "annotations": annotations,
     }
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(json.dumps(document), encoding="utf-8")
     return []
 
@@ -95,13 +95,13 @@ def _files(path: Path, split: str | None) -> list[Path]:
 
 
 def _read_json(path: Path) -> Any:
-    with blaming(path):
+    with error_context(path):
         return json.loads(read_text(path))
 
 
 def _pictures(index_file: Path, index: Any, file: Path, document: Any) -> list[Picture]:
     """The annotations of `document` on the images and categories of `index`, often the same file."""
-    with blaming(index_file):
+    with error_context(index_file):
         labels = {str(category["id"]): parse_label(category["name"]) for category in index["categories"]}
         images = {str(image["id"]): image for image in index["images"]}
         if len(images) != len(index["images"]) or len(labels) != len(index["categories"]):
@@ -111,7 +111,7 @@ def _pictures(index_file: Path, index: Any, file: Path, document: Any) -> list[P
         annotations = list(document.get("annotations", []))
     rows_of: dict[str, list[Row]] = {key: [] for key in images}
     for number, annotation in enumerate(annotations, 1):
-        with blaming(file, f"annotation {number}"):
+        with error_context(file, f"annotation {number}"):
             _referenced(rows_of, annotation, "image_id").append(_parse_object(annotation, labels))
     folder = locate_pictures(index_file, names, _split_name(index_file))
     return [

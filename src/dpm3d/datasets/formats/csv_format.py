@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.reading import blaming, files_ending, opening
+from dpm3d.datasets.reading import error_context, files_ending, opening
 from dpm3d.datasets.rows import (
     ATTRIBUTES,
     Row,
@@ -23,7 +23,7 @@ from dpm3d.datasets.rows import (
 from dpm3d.datasets.splits import is_standard
 from dpm3d.datasets.spreadsheet import Table, as_text_cell
 from dpm3d.datasets.writing import name_from, used_attributes
-from dpm3d.io.files import PathLike, replacing
+from dpm3d.io.files import PathLike, atomic_write
 
 DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation")
 _WHOLE = "labels"
@@ -58,7 +58,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
 
 
 def write(dataset: Dataset, path: Path) -> list[str]:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+    with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
         writer = CsvWriter(stream, path.parent, used_attributes(dataset), digits=None)
         writer.write_header()
         for picture in dataset:
@@ -123,7 +123,7 @@ def _read_rows(path: Path, split: str | None = None) -> Iterator[tuple[str, list
     for line, cells in _table(path).rows(_NUMERIC):
         if split and cells["split"].casefold() != split:
             continue
-        with blaming(path, f"line {line}"):
+        with error_context(path, f"line {line}"):
             if not cells["image"]:
                 raise ValueError("the image is missing")
             only_image = all(is_unknown(cells[name]) for name in _REQUIRED[1:])

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import blaming, files_ending, locate_pictures, opening, read_xml
+from dpm3d.datasets.reading import error_context, files_ending, locate_pictures, opening, read_xml
 from dpm3d.datasets.rows import (
     Row,
     gather,
@@ -58,7 +58,7 @@ def _by_subset(root: Element) -> dict[str, list[Element]]:
 
 
 def _parse_picture(file: Path, image: Element, folder: Path) -> Picture:
-    with blaming(file, f"image {image.get('name') or image.get('id')!r}"):
+    with error_context(file, f"image {image.get('name') or image.get('id')!r}"):
         name = image.attrib["name"].replace("\\", "/")
         rows = [_parse_object(box) for box in image.findall("box")]
         return Picture(name, folder / name, gather(rows), parse_size(image.get("width"), image.get("height")))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import blaming, parse_lines
+from dpm3d.datasets.reading import error_context, parse_lines
 from dpm3d.datasets.rows import gather, parse_corner_and_size, parse_number
 
 _INDEX = "tripod-seq.txt"
@@ -35,7 +35,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
     lines = parse_lines(path / _INDEX, str)
     times = parse_lines(path / "times.txt", _parse_seconds)
     pictures: list[Picture] = []
-    with blaming(path / _INDEX):
+    with error_context(path / _INDEX):
         if len(lines) != 7:
             raise ValueError(f"must have 7 lines, not {len(lines)}")
         _, frames, picture_pattern, box_pattern, *turns = lines

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.reading import files_ending, opening, parse_lines, pictures_by_stem, read_ids, split_lists
 from dpm3d.datasets.rows import (
@@ -19,7 +20,6 @@ from dpm3d.datasets.rows import (
 )
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats
 
 _UNKNOWN_ALPHA = -10
 _UNKNOWN_3D = "-1 -1 -1 -1000 -1000 -1000 -10"

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import blaming, read_text
+from dpm3d.datasets.reading import error_context, read_text
 from dpm3d.datasets.rows import gather
 from dpm3d.io.images import is_image_name
 
@@ -43,7 +43,7 @@ def _instances(path: Path) -> list[tuple[Path, str, int]]:
 
 
 def _mask_extent(file: Path) -> list[int]:
-    with blaming(file):
+    with error_context(file):
         numbers = np.array(read_text(file).split(), float)
         if len(numbers) < 2 or len(numbers) != 2 + numbers[0] * numbers[1]:
             raise ValueError("a mask must hold its height, its width and a number for each pixel")

@@ -8,8 +8,8 @@ import numpy as np
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.formats.voc import parse_voc_box
 from dpm3d.datasets.reading import (
-    blaming,
     check_annotation_file,
+    error_context,
     files_ending,
     pictures_by_stem,
     read_ids,
@@ -75,7 +75,7 @@ def _read_objects(file: Path, label: str) -> Objects:
         content = loadmat(file, simplify_cells=True)
     except Exception as error:  # SciPy's parser raises a dozen kinds
         raise InputError(f"{file}: not a readable MATLAB file") from error
-    with blaming(file):
+    with error_context(file):
         listed = content["record"]["objects"]
         entries = [listed] if isinstance(listed, dict) else listed
         return gather([_parse_object(entry) for entry in entries if entry["class"] == label])

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.reading import (
-    blaming,
+    error_context,
     files_ending,
     opening,
     pictures_by_stem,
@@ -81,9 +81,9 @@ def _read_picture(file: Path, picture: Path | None) -> Picture:
     root = read_xml(file)
     rows = []
     for number, element in enumerate(root.findall("object"), 1):
-        with blaming(file, f"object {number}"):
+        with error_context(file, f"object {number}"):
             rows.append(_parse_object(element))
-    with blaming(file):
+    with error_context(file):
         if root.tag != "annotation":
             raise ValueError(f"a VOC file starts with <annotation>, not <{root.tag}>")
         size = parse_size(root.findtext("size/width"), root.findtext("size/height"))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import blaming, files_ending, opening, parse_lines, read_text
+from dpm3d.datasets.reading import error_context, files_ending, opening, parse_lines, read_text
 from dpm3d.datasets.rows import Row, gather, parse_box, parse_label, parse_number
 from dpm3d.errors import InputError
 from dpm3d.io.images import find_images, image_size
@@ -30,7 +30,7 @@ def splits(path: Path) -> list[str]:
 def read(path: Path, split: str | None) -> list[Picture]:
     if file := _yaml_file(path):
         root, settings = file.parent, _read_settings(file)
-        with blaming(file):
+        with error_context(file):
             listed = settings["names"]
             numbered = listed.items() if isinstance(listed, dict) else enumerate(listed)
             names = {int(number): str(name) for number, name in numbered}
@@ -60,7 +60,7 @@ def _read_settings(file: Path) -> dict[str, Any]:
     import yaml
 
     try:
-        with blaming(file):
+        with error_context(file):
             # Every scalar stays text, so that a label such as `no` or `1.10` is not changed.
             settings = yaml.load(read_text(file), yaml.BaseLoader)
     except yaml.YAMLError as error:

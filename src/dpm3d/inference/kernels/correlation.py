@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.features.patches import run_of_cells
 from dpm3d.features.pyramid import Grid, Window
 from dpm3d.inference.kernels.fft import POINTS, fft
-from dpm3d.model.compiled import SIDE
+from dpm3d.model.compiled import PART_SIZE
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.scratch import Scratch, aligned, round_up
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, splat, store, transpose
 from dpm3d.runtime.simd.matmul import product
-from dpm3d.structures.arrays import Floats
 
-_VALID = POINTS - SIDE + 1
+_VALID = POINTS - PART_SIZE + 1
 """Responses along a tile's side that did not wrap around."""
 _PAIRS = 3
 """Complex tiles multiplied at once: their twelve sums fill the registers of AVX2."""
@@ -52,14 +52,14 @@ class Bank(NamedTuple):
         """From (N, 6, 6, depth) filters."""
         padded = np.zeros((round_up(len(filters), LANES), *filters.shape[1:]), np.float32)
         padded[: len(filters)] = filters
-        rows, columns = np.indices((SIDE, SIDE)).reshape(2, -1)
+        rows, columns = np.indices((PART_SIZE, PART_SIZE)).reshape(2, -1)
         phases = 2 * np.pi / POINTS * (_FREQUENCIES[:, :1] * rows + _FREQUENCIES[:, 1:2] * columns)
         basis = np.stack([np.cos(phases), np.sin(phases)], axis=1).astype(np.float32) / POINTS**2
-        groups = padded.reshape(-1, LANES, SIDE * SIDE, filters.shape[3])
+        groups = padded.reshape(-1, LANES, PART_SIZE * PART_SIZE, filters.shape[3])
         spectra = aligned(len(groups), len(_FREQUENCIES), filters.shape[3], 2, LANES)
         for group, own in zip(groups, spectra, strict=True):
-            by_cell = group.transpose(1, 2, 0).reshape(SIDE * SIDE, -1)
-            by_frequency = product(basis.reshape(-1, SIDE * SIDE), by_cell)
+            by_cell = group.transpose(1, 2, 0).reshape(PART_SIZE * PART_SIZE, -1)
+            by_frequency = product(basis.reshape(-1, PART_SIZE * PART_SIZE), by_cell)
             own[:] = by_frequency.reshape(len(own), 2, -1, LANES).swapaxes(1, 2)
         return cls(spectra, groups[..., -1].sum(axis=2))
 
@@ -111,8 +111,8 @@ def _correlate(
     x, y, width, height = window
     groups, rows, _, columns = planes.shape
     # Only where a filter touches the grid is there anything to compute.
-    left, right = max(0, 1 - SIDE - x), min(width, cells.shape[1] - x)
-    top, bottom = max(0, 1 - SIDE - y), min(height, cells.shape[0] - y)
+    left, right = max(0, 1 - PART_SIZE - x), min(width, cells.shape[1] - x)
+    top, bottom = max(0, 1 - PART_SIZE - y), min(height, cells.shape[0] - y)
     across, down = max(0, -((left - right) // _VALID)), max(0, -((top - bottom) // _VALID))
     batch, row_stride, depth = len(tiles) * _PAIRS, tiles.shape[2], cells.shape[2]
     all_pairs = (across * down + 1) // 2

@@ -4,12 +4,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dpm3d.model.compiled import REACH
+from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.model.compiled import MAX_DISPLACEMENT
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.simd import LANES, Cursor, cursor, fma, load, maximum, splat, store
-from dpm3d.structures.arrays import Array, Floats, Ints
 
-SHIFTS = 2 * REACH + 1
+SHIFTS = 2 * MAX_DISPLACEMENT + 1
 ROWS = 4
 """Rows scored together. Score maps are a whole number of these high, and of vectors wide."""
 
@@ -20,9 +20,13 @@ Block: TypeAlias = tuple[Cursor, int]
 
 
 @inlined
-def spring_cost(spring: Floats, du: int, dv: int) -> float:
+def deformation_cost(deformation: Floats, du: int, dv: int) -> float:
     cost: float = (
-        spring[0] * du + spring[1] * dv + spring[2] * du * du + spring[3] * dv * dv + spring[4] * du * dv
+        deformation[0] * du
+        + deformation[1] * dv
+        + deformation[2] * du * du
+        + deformation[3] * dv * dv
+        + deformation[4] * du * dv
     )
     return cost
 
@@ -30,16 +34,18 @@ def spring_cost(spring: Floats, du: int, dv: int) -> float:
 @inlined
 def first_shift(present: int, reach: int) -> int:
     """The start of the shifts within `reach` of the present one, moved so that none is beyond `REACH`."""
-    return max(-REACH, min(present - reach, REACH - 2 * reach))
+    return max(-MAX_DISPLACEMENT, min(present - reach, MAX_DISPLACEMENT - 2 * reach))
 
 
 @subroutine
-def best_shift(responses: Cursor, spring: Floats, reach: int, shift: Ints) -> float:
+def best_shift(responses: Cursor, deformation: Floats, reach: int, shift: Ints) -> float:
     """The part's score, from its 9×9 responses around the anchor. Searches `reach` around `shift`."""
     best, left, top = -np.inf, first_shift(shift[0], reach), first_shift(shift[1], reach)
     for dv in range(top, top + 2 * reach + 1):
         for du in range(left, left + 2 * reach + 1):
-            score = responses[(dv + REACH) * SHIFTS + du + REACH] - spring_cost(spring, du, dv)
+            score = responses[(dv + MAX_DISPLACEMENT) * SHIFTS + du + MAX_DISPLACEMENT] - deformation_cost(
+                deformation, du, dv
+            )
             if score > best:
                 best, shift[0], shift[1] = score, du, dv
     return best
@@ -47,57 +53,68 @@ def best_shift(responses: Cursor, spring: Floats, reach: int, shift: Ints) -> fl
 
 @kernel
 def score_roots(
-    stars: Array, terms: Array, roots: Planes, small: bool, x: int, y: int, scores: Floats
+    components: Array, terms: Array, roots: Planes, small: bool, x: int, y: int, scores: Floats
 ) -> None:
     """Fill (stars, rows, columns) with bias plus root response, for positions from (x, y) on."""
     _, rows, columns = scores.shape
-    for index in range(len(stars)):
-        star, target = stars[index], (cursor(scores) + index * rows * columns, columns)
-        own = terms[star.terms[0] : star.terms[1]]
-        _sum_terms(own, roots, x - roots[1], y, float(star.bias[int(small)]), target, rows)
+    for index in range(len(components)):
+        component, target = components[index], (cursor(scores) + index * rows * columns, columns)
+        own = terms[component.terms[0] : component.terms[1]]
+        _sum_terms(own, roots, x - roots[1], y, float(component.bias[int(small)]), target, rows)
 
 
 @kernel
 def add_parts(
-    stars: Array, parts: Array, terms: Array, planes: Planes, x: int, y: int, work: Floats, scores: Floats
+    components: Array,
+    parts: Array,
+    terms: Array,
+    planes: Planes,
+    x: int,
+    y: int,
+    work: Floats,
+    scores: Floats,
 ) -> None:
     """Add every part's best shift to the maps of `score_roots`. `work` has room for two response planes."""
     _, rows, columns = scores.shape
-    width, fine_rows = planes[0].shape[3], 2 * rows + 2 * REACH
+    width, fine_rows = planes[0].shape[3], 2 * rows + 2 * MAX_DISPLACEMENT
     offsets, costs = np.empty(SHIFTS, np.int64), np.empty((SHIFTS, SHIFTS), np.float32)
     mixed, halfway = (cursor(work), width), (cursor(work) + fine_rows * width, columns)
     in_place = np.zeros(1, np.int64)
-    for index in range(len(stars)):
+    for index in range(len(components)):
         target = cursor(scores) + index * rows * columns, columns
-        for part in parts[stars[index].parts[0] : stars[index].parts[1]]:
-            top, left = 2 * y + part.y - REACH, 2 * x + part.x - REACH - planes[1]
+        for part in parts[components[index].parts[0] : components[index].parts[1]]:
+            top, left = 2 * y + part.y - MAX_DISPLACEMENT, 2 * x + part.x - MAX_DISPLACEMENT - planes[1]
             source = _appearance(terms[part.terms[0] : part.terms[1]], planes, top, fine_rows, mixed)
             for du in range(SHIFTS):
                 offsets[du] = _column(left + du, width)
                 for dv in range(SHIFTS):
-                    costs[du, dv] = spring_cost(part.spring, du - REACH, dv - REACH)
-            if part.spring[4] == 0:  # without a cross term, one axis at a time is enough
-                _best_across(source, cursor(offsets), cursor(costs) + REACH, halfway, fine_rows)
-                _add_best(halfway, in_place, cursor(costs) + REACH * SHIFTS, target, rows)
+                    costs[du, dv] = deformation_cost(
+                        part.deformation, du - MAX_DISPLACEMENT, dv - MAX_DISPLACEMENT
+                    )
+            if part.deformation[4] == 0:  # without a cross term, one axis at a time is enough
+                _best_across(source, cursor(offsets), cursor(costs) + MAX_DISPLACEMENT, halfway, fine_rows)
+                _add_best(halfway, in_place, cursor(costs) + MAX_DISPLACEMENT * SHIFTS, target, rows)
             else:
                 _add_best(source, offsets, cursor(costs), target, rows)
 
 
 @kernel
-def place_parts(stars: Array, parts: Array, terms: Array, planes: Planes, work: Floats, hits: Array) -> None:
+def place_parts(
+    components: Array, parts: Array, terms: Array, planes: Planes, work: Floats, hits: Array
+) -> None:
     """Recover, for a few hits, the shifts that `add_parts` maximised over."""
     around, width = cursor(work), planes[0].shape[3]
     for hit in hits:
-        for part in parts[stars[hit.star].parts[0] : stars[hit.star].parts[1]]:
-            left = 2 * hit.x + part.x - REACH - planes[1]
+        for part in parts[components[hit.component].parts[0] : components[hit.component].parts[1]]:
+            left = 2 * hit.x + part.x - MAX_DISPLACEMENT - planes[1]
             for tap in range(SHIFTS * SHIFTS):
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
-                row, stride = _response_row(planes, term.filter, 2 * hit.y + part.y - REACH)
+                row, stride = _response_row(planes, term.filter, 2 * hit.y + part.y - MAX_DISPLACEMENT)
                 for dv in range(SHIFTS):
                     for du in range(SHIFTS):
                         around[dv * SHIFTS + du] += term.weight * row[dv * stride + _column(left + du, width)]
-            best_shift(around, part.spring, REACH, hit.shifts[part.identity])
+            best_shift(around, part.deformation, MAX_DISPLACEMENT, hit.displacements[part.part_id])
 
 
 @inlined

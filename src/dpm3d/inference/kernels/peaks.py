@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, lane_bits, load, maximum, splat, store
-from dpm3d.structures.arrays import Array, Floats
 
 
 @kernel
@@ -12,7 +12,7 @@ def find_peaks(
     scores: Floats,
     window: tuple[int, int, int, int],
     floor: float,
-    each_star: bool,
+    per_component: bool,
     work: Floats,
     hits: Array,
 ) -> int:
@@ -22,21 +22,21 @@ def find_peaks(
     others by two rows and one vector.
     """
     x, y, width, height = window
-    stars, rows, columns = scores.shape
+    components, rows, columns = scores.shape
     stride = columns + LANES
     highest, framed = cursor(work), cursor(work) + (rows + 2) * stride
     for at in range(0, work.size, LANES):
         store(cursor(work) + at, splat(-np.inf))
-    if not each_star:
-        for star in range(stars):
-            own = cursor(scores) + star * rows * columns
+    if not per_component:
+        for component in range(components):
+            own = cursor(scores) + component * rows * columns
             for at in range(0, height * columns, LANES):
                 store(highest + at, maximum(load(highest + at), load(own + at)))
         _frame(highest, width, height, columns, framed)
     found = 0
-    for star in range(stars):
-        own = cursor(scores) + star * rows * columns
-        if each_star:
+    for component in range(components):
+        own = cursor(scores) + component * rows * columns
+        if per_component:
             _frame(own, width, height, columns, framed)
         for row in range(height):
             for column in range(0, width, LANES):
@@ -51,7 +51,12 @@ def find_peaks(
                     if peaks >> lane & 1 and here[lane] > floor:
                         if found < len(hits):
                             hit = hits[found]
-                            hit.score, hit.star, hit.x, hit.y = here[lane], star, x + column + lane, y + row
+                            hit.score, hit.component, hit.x, hit.y = (
+                                here[lane],
+                                component,
+                                x + column + lane,
+                                y + row,
+                            )
                         found += 1
     return found
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.features.patches import copy_run, run_of_cells
 from dpm3d.inference.kernels.distance_transform import SHIFTS, Planes, best_shift, first_shift
-from dpm3d.model.compiled import REACH, SIDE
+from dpm3d.model.compiled import MAX_DISPLACEMENT, PART_SIZE
 from dpm3d.runtime.jit import inlined, kernel, subroutine
-from dpm3d.runtime.scratch import whole
+from dpm3d.runtime.scratch import kernel_round_up
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, splat, total
-from dpm3d.structures.arrays import Array, Floats
 
 _TRIO = 3
 """Responses are computed three by three, so that each filter vector is loaded once for nine products."""
-_PATCH = SIDE + 2 * REACH
+_PATCH = PART_SIZE + 2 * MAX_DISPLACEMENT
 
 
 def work_size(depth: int) -> int:
@@ -21,27 +21,27 @@ def work_size(depth: int) -> int:
 
 @kernel
 def score_roots_at(
-    stars: Array, terms: Array, blocks: Floats, grid: Planes, small: bool, work: Floats, hits: Array
+    components: Array, terms: Array, blocks: Floats, grid: Planes, small: bool, work: Floats, hits: Array
 ) -> None:
     """Set each hit's score to its bias plus its root's response."""
     cells, x, y = grid
-    run = SIDE * cells.shape[2]
+    run = PART_SIZE * cells.shape[2]
     for hit in hits:
-        star, sums = stars[hit.star], splat(0)
-        for term in terms[star.terms[0] : star.terms[1]]:
-            for row in range(SIDE):
+        component, sums = components[hit.component], splat(0)
+        for term in terms[component.terms[0] : component.terms[1]]:
+            for row in range(PART_SIZE):
                 left, top = hit.x + term.x - x, hit.y + term.y - y
-                values = run_of_cells(cursor(cells), cells.shape, left, top + row, SIDE, cursor(work))
-                weights, products = cursor(blocks) + (term.filter * SIDE + row) * run, splat(0)
+                values = run_of_cells(cursor(cells), cells.shape, left, top + row, PART_SIZE, cursor(work))
+                weights, products = cursor(blocks) + (term.filter * PART_SIZE + row) * run, splat(0)
                 for at in range(0, run, LANES):
                     products = fma(load(values + at), load(weights + at), products)
                 sums += products * term.weight
-        hit.score = star.bias[int(small)] + total(sums)
+        hit.score = component.bias[int(small)] + total(sums)
 
 
 @kernel
 def add_parts_at(
-    stars: Array,
+    components: Array,
     parts: Array,
     terms: Array,
     filters: Floats,
@@ -61,31 +61,31 @@ def add_parts_at(
     spare, around = cursor(work), cursor(work) + _PATCH * _PATCH * depth
     for number in range(len(hits)):
         hit = hits[number]
-        for index in range(stars[hit.star].parts[0], stars[hit.star].parts[1]):
+        for index in range(components[hit.component].parts[0], components[hit.component].parts[1]):
             if hit.score < bars[index]:
                 hit.score = -np.inf
                 break
             part = parts[index]
-            shift = hit.shifts[part.identity]
-            left, top = 2 * hit.x + part.x - REACH - x, 2 * hit.y + part.y - REACH - y
+            shift = hit.displacements[part.part_id]
+            left, top = 2 * hit.x + part.x - MAX_DISPLACEMENT - x, 2 * hit.y + part.y - MAX_DISPLACEMENT - y
             patch, stride = _patch(cursor(cells), cells.shape, left, top, spare)
             for tap in range(SHIFTS * SHIFTS):
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
-                weights = cursor(filters) + term.filter * SIDE * SIDE * depth
+                weights = cursor(filters) + term.filter * PART_SIZE * PART_SIZE * depth
                 for dv in _trios(shift[1], reach):
                     for du in _trios(shift[0], reach):
                         corner, out = patch + dv * stride + du * depth, around + dv * SHIFTS + du
                         _add_nine_responses(corner, stride, depth, weights, term.weight, out)
-            gains[number, part.identity] = best_shift(around, part.spring, reach, shift)
-            hit.score += gains[number, part.identity]
+            gains[number, part.part_id] = best_shift(around, part.deformation, reach, shift)
+            hit.score += gains[number, part.part_id]
 
 
 @inlined
 def _trios(present: int, reach: int) -> range:
     """Where in the patch the trios start that cover the shifts in reach. None may leave it."""
-    covered = whole(2 * reach + 1, _TRIO)
-    first = min(first_shift(present, reach) + REACH, SHIFTS - covered)
+    covered = kernel_round_up(2 * reach + 1, _TRIO)
+    first = min(first_shift(present, reach) + MAX_DISPLACEMENT, SHIFTS - covered)
     return range(first, first + covered, _TRIO)
 
 
@@ -105,9 +105,9 @@ def _add_nine_responses(
     corner: Cursor, stride: int, depth: int, weights: Cursor, weight: float, out: Cursor
 ) -> None:
     upper = middle = lower = (splat(0), splat(0), splat(0))
-    for row in range(SIDE):
-        for at in range(0, SIDE * depth, LANES):
-            values, factor = corner + row * stride + at, load(weights + row * SIDE * depth + at)
+    for row in range(PART_SIZE):
+        for at in range(0, PART_SIZE * depth, LANES):
+            values, factor = corner + row * stride + at, load(weights + row * PART_SIZE * depth + at)
             upper = _three_more(upper, values, depth, factor)
             middle = _three_more(middle, values + stride, depth, factor)
             lower = _three_more(lower, values + 2 * stride, depth, factor)

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import softmax
 
+from dpm3d.arrays import Floats
 from dpm3d.model.refiner_weights import HARMONICS
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats
 
 PHASES = np.arange(0.0, 360, 3)
 """Where densities are sampled. A phase is an azimuth times the symmetry."""

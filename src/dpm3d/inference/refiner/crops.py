@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.colours import cell_colours
 from dpm3d.features.gradients import gradients_of
 from dpm3d.features.hog import CHANNELS, Hog, histograms
 from dpm3d.features.patches import mirrored
-from dpm3d.features.planar_image import Raster
-from dpm3d.model.refiner_weights import CROP_CHANNELS, Encoding, Kind
+from dpm3d.features.planar_image import PlanarImage
+from dpm3d.model.refiner_weights import CROP_CHANNELS, CropPca, Kind
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats, Mask
 
 STEPS_PER_UNIT = 24
 """Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
@@ -43,11 +43,11 @@ _LAYOUTS = {"hog": _Layout(cells=120, kept=16), "deep": _Layout(cells=48, kept=6
 class Cropper:
     """Cuts crops from one picture, taking large ones from halved copies."""
 
-    def __init__(self, raster: Raster) -> None:
-        self.size = raster.width, raster.height
-        self._octaves = [raster]
+    def __init__(self, planar: PlanarImage) -> None:
+        self.size = planar.width, planar.height
+        self._octaves = [planar]
 
-    def inputs(self, encoding: Encoding, windows: Floats, flipped: Mask) -> Array:
+    def inputs(self, encoding: CropPca, windows: Floats, flipped: Mask) -> Array:
         """(N × K, inputs) int8: each of N boxes in K ways, mirrored where `flipped`, (N, K), says so."""
         inputs = [np.empty((0, encoding.inputs), np.int8)]
         for start in range(0, len(windows), _BATCH):
@@ -83,7 +83,7 @@ class Cropper:
         cells[flipped.ravel()] = mirrored(cells[flipped.ravel()], _MIRROR_ORDER)
         return cells.reshape(len(cells), -1, CROP_CHANNELS[kind])
 
-    def _crops(self, windows: Floats, size: Array, growth: Floats | float) -> list[Raster]:
+    def _crops(self, windows: Floats, size: Array, growth: Floats | float) -> list[PlanarImage]:
         spans = np.maximum(boxes.sizes(windows), 1) * growth
         halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
         while len(self._octaves) <= halvings.max():
@@ -113,7 +113,7 @@ def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:
     return columns, round(_LAYOUTS[kind].cells / columns)
 
 
-def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> Encoding:
+def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> CropPca:
     """Principal axes of sample cells, (N, cells, channels)."""
     flat = cells.reshape(-1, cells.shape[2])
     variances, axes = np.linalg.eigh(np.cov(flat.T))
@@ -122,4 +122,4 @@ def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> Encoding:
     gains = variances**-_WHITENING
     axes = axes[:, kept] * gains / np.sqrt(np.mean(variances * gains**2))
     scales = np.full(flat.shape[1], 1 / max(np.sqrt(flat.var(axis=0).mean()), 1e-3))
-    return Encoding(kind, grid, *(array.astype(np.float32) for array in (flat.mean(axis=0), axes, scales)))
+    return CropPca(kind, grid, *(array.astype(np.float32) for array in (flat.mean(axis=0), axes, scales)))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.inference.refiner.crops import STEPS_PER_UNIT
-from dpm3d.model.refiner_weights import AZIMUTH, HARMONICS, SHIFTS, Heads
+from dpm3d.model.refiner_weights import AZIMUTH, HARMONICS, SHIFTS, Mlp
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats
 
 SHIFT_UNIT = 0.1
 """Of the box's width or height."""
@@ -15,7 +15,7 @@ _LARGEST_SHIFT = 0.45
 """So that a box cannot turn inside out."""
 
 
-def outputs_of(heads: Heads, inputs: Array) -> Floats:
+def outputs_of(heads: Mlp, inputs: Array) -> Floats:
     """(N, OUTPUTS) from 8-bit inputs."""
     units = np.maximum(product(inputs, heads.hidden[:-1]) / STEPS_PER_UNIT + heads.hidden[-1], 0)
     outputs: Floats = product(units, heads.output[:-1]) + heads.output[-1]

@@ -9,9 +9,9 @@ import torch
 import transformers
 from llvmlite.binding import get_host_cpu_features
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.errors import InputError
 from dpm3d.model.refiner_weights import NETWORK
-from dpm3d.structures.arrays import Array, Floats
 
 CELL = 14
 _LAYERS = (6, 9, 12)

@@ -6,24 +6,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from dpm3d.features.planar_image import Raster
-from dpm3d.inference.nms import suppress
+from dpm3d.arrays import Floats, Ints
+from dpm3d.features.planar_image import PlanarImage
+from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import mirrored, outputs_of, shifted
-from dpm3d.inference.refiner.proposals import LOOSE, choose_candidates, final_rule
-from dpm3d.model.model import Model, Suppression
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, SHIFTS, Encoding, Heads, Trust
+from dpm3d.inference.refiner.proposals import LOOSE, choose_proposals, final_rule
+from dpm3d.model.model import Model, NmsConfig
+from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, SHIFTS, CropPca, HeadCalibration, Mlp
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Ints
 from dpm3d.structures.detections import Detections
 
-_SAME_OBJECT = Suppression(overlap=0.8, coverage=1.0)
+_SAME_OBJECT = NmsConfig(iou=0.8, ioa=1.0)
 _HOPELESS = 0.2
 """A candidate less likely than this after the first look gets no second one."""
 
 
-class Sightings(NamedTuple):
+class HeadOutputs(NamedTuple):
     """Detections as the search gave them, and what the heads made of each."""
 
     found: Detections
@@ -37,49 +37,51 @@ class Sightings(NamedTuple):
     def azimuth_cues(self, symmetry: int) -> Floats:
         return azimuth_density.cues(self.outputs[:, AZIMUTH], self.found.azimuths, symmetry)
 
-    def take(self, rows: Ints) -> "Sightings":
-        return Sightings(self.found[rows], self.boxes[rows], self.outputs[rows])
+    def take(self, rows: Ints) -> "HeadOutputs":
+        return HeadOutputs(self.found[rows], self.boxes[rows], self.outputs[rows])
 
-    def conclude(self, trust: Trust, symmetry: int) -> Detections:
+    def conclude(self, calibration: HeadCalibration, symmetry: int) -> Detections:
         found = self.found
-        columns = {"boxes": self.boxes, "scores": expit(self.score_cues @ trust.score)}
-        if trust.azimuth is not None:
-            log_densities = self.azimuth_cues(symmetry) @ trust.azimuth
+        columns = {"boxes": self.boxes, "scores": expit(self.score_cues @ calibration.score)}
+        if calibration.azimuth is not None:
+            log_densities = self.azimuth_cues(symmetry) @ calibration.azimuth
             turned, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
-            columns["azimuths"] = turned if trust.azimuth[0] else found.azimuths
-        if trust.elevation:
-            columns["elevations"] = np.polyval(trust.elevation, self.outputs[:, ELEVATION]).clip(-90, 90)
-        if found.cuboids.size and trust.moves_boxes:
+            columns["azimuths"] = turned if calibration.azimuth[0] else found.azimuths
+        if calibration.elevation:
+            columns["elevations"] = np.polyval(calibration.elevation, self.outputs[:, ELEVATION]).clip(
+                -90, 90
+            )
+        if found.cuboids.size and calibration.moves_boxes:
             stretch = np.maximum(boxes.sizes(self.boxes), 1) / np.maximum(boxes.sizes(found.boxes), 1)
             centred = found.cuboids - boxes.centres(found.boxes)[:, None]
             columns["cuboids"] = centred * stretch[:, None] + boxes.centres(self.boxes)[:, None]
         return replace(found, **columns)
 
 
-class Observer:
+class RoiHead:
     """Runs the heads on a picture's candidates."""
 
-    def __init__(self, encoding: Encoding, heads: Heads, mirror: bool) -> None:
+    def __init__(self, encoding: CropPca, heads: Mlp, mirror: bool) -> None:
         self._encoding, self._mirror = encoding, mirror
-        self._heads = Heads(heads.hidden.astype(np.float32), heads.output.astype(np.float32))
+        self._heads = Mlp(heads.hidden.astype(np.float32), heads.output.astype(np.float32))
 
-    def look(self, raster: Raster, found: Detections, move: bool) -> Sightings:
+    def look(self, planar: PlanarImage, found: Detections, move: bool) -> HeadOutputs:
         """With `move`, candidates that move to the same place are merged, and looked at again there."""
-        cropper = Cropper(raster)
+        cropper = Cropper(planar)
         inside = boxes.clip(found.boxes, *cropper.size)
         if not (move and len(found)):
-            return Sightings(found, found.boxes, self._outputs(cropper, inside, self._mirror))
+            return HeadOutputs(found, found.boxes, self._outputs(cropper, inside, self._mirror))
         outputs = self._outputs(cropper, inside, both_ways=False)
         moved = boxes.clip(shifted(inside, outputs[:, SHIFTS]), *cropper.size)
-        leaders = suppress(moved, found.scores, _SAME_OBJECT)
+        leaders = non_max_suppression(moved, found.scores, _SAME_OBJECT)
         chances = expit(outputs[:, FITS].astype(float))
-        votes = (boxes.overlaps(moved[leaders], moved) > _SAME_OBJECT.overlap) * (chances.sum(axis=1) + 1e-9)
+        votes = (boxes.pairwise_iou(moved[leaders], moved) > _SAME_OBJECT.iou) * (chances.sum(axis=1) + 1e-9)
         votes[np.arange(len(leaders)), leaders] += 1e-9
         placed, outputs = votes @ moved / votes.sum(axis=1, keepdims=True), outputs[leaders]
         again = ((votes > 0) * chances[:, 0]).max(axis=1, initial=0) > _HOPELESS
         outputs[again] = self._outputs(cropper, placed[again], self._mirror)
         placed[again] = boxes.clip(shifted(placed[again], outputs[again, SHIFTS]), *cropper.size)
-        return Sightings(found[leaders], placed, outputs)
+        return HeadOutputs(found[leaders], placed, outputs)
 
     def _outputs(self, cropper: Cropper, windows: Floats, both_ways: bool) -> Floats:
         flipped = np.tile([False, True] if both_ways else [False], (len(windows), 1))
@@ -89,18 +91,18 @@ class Observer:
 
 class Refiner:
     def __init__(self, model: Model) -> None:
-        assert model.refinement is not None
-        self._stored, self._symmetry = model.refinement, model.symmetry
+        assert model.refiner_weights is not None
+        self._stored, self._symmetry = model.refiner_weights, model.symmetry
         # Several hits on one object are worth a look only if they can move.
-        self._rule = LOOSE if self._stored.trust.moves_boxes else model.suppression
-        self.suppression = final_rule(model.suppression, self._stored.trust.moves_boxes)
-        self._observer = Observer(self._stored.encoding, self._stored.heads, self._stored.mirror)
+        self._rule = LOOSE if self._stored.calibration.moves_boxes else model.nms
+        self.nms = final_rule(model.nms, self._stored.calibration.moves_boxes)
+        self._observer = RoiHead(self._stored.encoding, self._stored.heads, self._stored.mirror)
 
-    def candidates(self, raster: Raster, found_boxes: Floats, scores: Floats) -> Ints:
-        return choose_candidates(found_boxes, scores, self._stored.kind, self._rule)
+    def candidates(self, planar: PlanarImage, found_boxes: Floats, scores: Floats) -> Ints:
+        return choose_proposals(found_boxes, scores, self._stored.kind, self._rule)
 
-    def refine(self, raster: Raster, found: Detections, keep_boxes: bool = False) -> Detections:
+    def refine(self, planar: PlanarImage, found: Detections, keep_boxes: bool = False) -> Detections:
         """Better boxes, viewpoints and scores, not yet suppressed. `keep_boxes` also keeps every row."""
-        trust = self._stored.trust
-        sightings = self._observer.look(raster, found, trust.moves_boxes and not keep_boxes)
-        return sightings.conclude(trust, self._symmetry)
+        calibration = self._stored.calibration
+        sightings = self._observer.look(planar, found, calibration.moves_boxes and not keep_boxes)
+        return sightings.conclude(calibration, self._symmetry)

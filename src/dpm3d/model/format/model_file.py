@@ -10,17 +10,17 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from dpm3d.arrays import Array
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures, Features
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import CELLS, Hog
-from dpm3d.io.files import PathLike, check_size, replacing
+from dpm3d.io.files import PathLike, atomic_write, check_size
 from dpm3d.limits import MAX_MODEL_BYTES
 from dpm3d.model.format import schema_v1
-from dpm3d.model.model import Cascade, Model, Part, Shape, Suppression, View, Weights
-from dpm3d.model.refiner_weights import Encoding, Heads, Refinement, Trust
-from dpm3d.model.validation import check_model
-from dpm3d.structures.arrays import Array
+from dpm3d.model.model import Cascade, Geometry3D, Model, NmsConfig, Part, View, Weights
+from dpm3d.model.refiner_weights import CropPca, HeadCalibration, Mlp, RefinerWeights
+from dpm3d.model.validation import validate_model
 
 FORMAT_VERSION = 1
 _KEY = "dpm3d"
@@ -39,13 +39,13 @@ _CLASS_OF: dict[type, type] = {
     schema_v1.Part: Part,
     schema_v1.View: View,
     schema_v1.Weights: Weights,
-    schema_v1.Shape: Shape,
+    schema_v1.Geometry3D: Geometry3D,
     schema_v1.Cascade: Cascade,
-    schema_v1.Suppression: Suppression,
-    schema_v1.Encoding: Encoding,
-    schema_v1.Heads: Heads,
-    schema_v1.Trust: Trust,
-    schema_v1.Refinement: Refinement,
+    schema_v1.NmsConfig: NmsConfig,
+    schema_v1.CropPca: CropPca,
+    schema_v1.Mlp: Mlp,
+    schema_v1.HeadCalibration: HeadCalibration,
+    schema_v1.RefinerWeights: RefinerWeights,
     schema_v1.Model: Model,
 }
 _RECORD_OF = {in_memory: stored for stored, in_memory in _CLASS_OF.items()}
@@ -58,7 +58,7 @@ class _Header(msgspec.Struct):
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    check_model(model)
+    validate_model(model)
     save_record(_to_schema(replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain))), path)
 
 
@@ -68,7 +68,7 @@ def load_model(path: PathLike, features: Features | None = None) -> Model:
     try:
         stored = load_record(path, schema_v1.Model, CustomFeatures(features) if features else None)
         model: Model = _from_schema(stored)
-        check_model(model)
+        validate_model(model)
     except InputError as error:
         raise InputError(f"{path}: cannot use this model: {error}") from error
     return model
@@ -89,7 +89,7 @@ def save_record(record: object, path: PathLike) -> None:
 
     body = msgspec.json.encode(record, enc_hook=encode)
     header = _Header(FORMAT_VERSION, _checksum(body, tensors), msgspec.Raw(body))
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(tensors, {_KEY: msgspec.json.encode(header).decode()}))
 
 

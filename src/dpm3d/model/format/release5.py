@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CHANNELS, Hog
 from dpm3d.io.files import PathLike, check_size
 from dpm3d.limits import MAX_MODEL_BYTES
-from dpm3d.model.compiled import SIDE
+from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.format.mat_file import read_variable
-from dpm3d.model.model import Model, Part, Suppression, View, Weights
-from dpm3d.model.validation import check_model
-from dpm3d.structures.arrays import Floats
+from dpm3d.model.model import Model, NmsConfig, Part, View, Weights
+from dpm3d.model.validation import validate_model
 
 _RIGID = 100
 """A root whose spring is at least this stiff does not move."""
@@ -24,7 +24,7 @@ def load_release5(path: PathLike) -> Model:
     check_size(path, MAX_MODEL_BYTES, "a model")
     try:
         model = _Importer(read_variable(path, "model")).run()
-        check_model(model)
+        validate_model(model)
     except InputError as error:
         raise InputError(f"{path}: cannot use this model: {error}") from error
     except Exception as error:  # a walk through a foreign structure can raise nearly anything
@@ -38,7 +38,7 @@ class _Importer:
         self.roots: dict[int, Floats] = {}
         self.biases: dict[int, tuple[float, float]] = {}
         self.filters: dict[int, Floats] = {}
-        self.springs: dict[int, Floats] = {}
+        self.deformations: dict[int, Floats] = {}
 
     def run(self) -> Model:
         source, cell = self.source, int(self.source["sbin"])
@@ -46,8 +46,8 @@ class _Importer:
         views = tuple(self._view(rule) for rule in self._rules(source["start"]))
         weights = Weights(
             tuple(self.roots.values()),
-            np.reshape(list(self.filters.values()), (-1, SIDE, SIDE, CHANNELS)).astype(np.float32),
-            np.reshape(list(self.springs.values()), (-1, 4)),
+            np.reshape(list(self.filters.values()), (-1, PART_SIZE, PART_SIZE, CHANNELS)).astype(np.float32),
+            np.reshape(list(self.deformations.values()), (-1, 4)),
             np.array(list(self.biases.values())),
         )
         return Model(
@@ -55,9 +55,9 @@ class _Importer:
             views,
             weights,
             Hog(cell),
-            overhang=_OVERHANG,
+            padding=_OVERHANG,
             box_weights=self._box_weights(),
-            suppression=Suppression(overlap=1.0, coverage=0.5),
+            nms=NmsConfig(iou=1.0, ioa=0.5),
             threshold=max(float(source["thresh"]), -0.5),
             card={"method": "hinge", "imported_from": "voc-release5", "year": str(source.get("year", ""))},
         )
@@ -65,39 +65,41 @@ class _Importer:
     def _view(self, rule: dict[str, Any]) -> View:
         symbols, anchors = np.atleast_1d(rule["rhs"]), np.reshape(rule["anchor"], (-1, 3)).astype(int)
         _require(rule["type"] == "S" and not anchors[0].any() and not np.any(rule["shiftwindow"]))
-        root, root_spring = self._movable_filter(symbols[0])
-        _require(root_spring is None or self._block(root_spring)[[0, 2]].min() >= _RIGID)
+        root, root_deformation = self._movable_filter(symbols[0])
+        _require(root_deformation is None or self._block(root_deformation)[[0, 2]].min() >= _RIGID)
         _, small, other = self._block(rule["loc"])
         bias = float(self.source["features"]["bias"]) * self._block(rule["offset"]).item() + other
         index = _index_in(self.roots, root, self._filter(root))
         _require(self.biases.setdefault(index, (bias, small - other)) == (bias, small - other))
         parts = []
-        for identity, (symbol, (x, y, octaves)) in enumerate(
+        for part_id, (symbol, (x, y, octaves)) in enumerate(
             zip(symbols[1:], anchors[1:].tolist(), strict=True)
         ):
-            own, spring = self._movable_filter(symbol)
+            own, deformation = self._movable_filter(symbol)
             cells = self._filter(own)
-            _require(octaves == 1 and cells.shape[:2] == (SIDE, SIDE) and own["flip"] == root["flip"])
-            d0, d1, d2, d3 = self._block(spring)
+            _require(
+                octaves == 1 and cells.shape[:2] == (PART_SIZE, PART_SIZE) and own["flip"] == root["flip"]
+            )
+            d0, d1, d2, d3 = self._block(deformation)
             indices = (
                 _index_in(self.filters, own, cells),
-                _index_in(self.springs, spring, np.r_[-d1, -d3, d0, d2]),
+                _index_in(self.deformations, deformation, np.r_[-d1, -d3, d0, d2]),
             )
-            parts.append(Part(identity, *indices, bool(spring["flip"]), (x, y)))
+            parts.append(Part(part_id, *indices, bool(deformation["flip"]), (x, y)))
         height, width = map(float, rule["detwindow"])
         _require((height, width) == self._filter(root).shape[:2])
         return View(index, bool(root["flip"]), (width, height), parts=tuple(parts))
 
     def _movable_filter(self, symbol: int) -> tuple[Any, Any]:
         """A symbol's filter and spring, if it is a filter or a filter on one spring."""
-        spring = None
+        deformation = None
         if self._symbol(symbol)["type"] != "T":
             rules = self._rules(symbol)
             _require(len(rules) == 1 and rules[0]["type"] == "D")
             _require(not self._block(rules[0]["offset"]).any() and not self._block(rules[0]["loc"]).any())
-            symbol, spring = rules[0]["rhs"], rules[0]["def"]
+            symbol, deformation = rules[0]["rhs"], rules[0]["def"]
         _require(self._symbol(symbol)["type"] == "T")
-        return _listed(self.source["filters"])[int(self._symbol(symbol)["filter"]) - 1], spring
+        return _listed(self.source["filters"])[int(self._symbol(symbol)["filter"]) - 1], deformation
 
     def _box_weights(self) -> Floats | None:
         predictors = _listed(self.source.get("bboxpred", []))

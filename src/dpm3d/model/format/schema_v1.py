@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
-from dpm3d.structures.arrays import Floats
 
 
 class Record(Struct, forbid_unknown_fields=True):
@@ -16,9 +16,9 @@ class Record(Struct, forbid_unknown_fields=True):
 
 
 class Part(Record):
-    identity: int = field(name="identity")
+    part_id: int = field(name="identity")
     filter: int
-    spring: int = field(name="spring")
+    deformation: int = field(name="spring")
     flipped: bool
     anchor: tuple[int, int]
 
@@ -34,32 +34,32 @@ class View(Record):
 class Weights(Record):
     roots: tuple[Floats, ...]
     filters: Floats
-    springs: Floats = field(name="springs")
+    deformations: Floats = field(name="springs")
     biases: Floats
 
 
-class Shape(Record):
+class Geometry3D(Record):
     centres: Floats
     extents: Floats
     hull: Floats
     elevation: float
     origins: Floats
     appearance: Literal["discrete", "linear", "exp"]
-    bulge: float = field(name="bulge")
+    interpolation_bias: float = field(name="bulge")
 
 
 class Cascade(Record):
-    gains: Floats = field(name="gains")
-    merits: Floats = field(name="merits")
-    slacks: Floats = field(name="slacks")
+    mean_part_scores: Floats = field(name="gains")
+    part_priorities: Floats = field(name="merits")
+    stage_margins: Floats = field(name="slacks")
 
 
-class Suppression(Record):
-    overlap: float = field(name="overlap")
-    coverage: float = field(name="coverage")
+class NmsConfig(Record):
+    iou: float = field(name="overlap")
+    ioa: float = field(name="coverage")
 
 
-class Encoding(Record):
+class CropPca(Record):
     kind: Literal["hog", "deep"]
     grid: tuple[int, int]
     mean: Floats
@@ -67,22 +67,22 @@ class Encoding(Record):
     scales: Floats
 
 
-class Heads(Record):
+class Mlp(Record):
     hidden: Floats
     output: Floats
 
 
-class Trust(Record):
+class HeadCalibration(Record):
     moves_boxes: bool
     score: Floats
     azimuth: Floats | None
     elevation: tuple[float, float] | None
 
 
-class Refinement(Record):
-    encoding: Encoding = field(name="encoding")
-    heads: Heads
-    trust: Trust = field(name="trust")
+class RefinerWeights(Record):
+    encoding: CropPca = field(name="encoding")
+    heads: Mlp
+    calibration: HeadCalibration = field(name="trust")
     mirror: bool
     network: str | None
 
@@ -92,14 +92,14 @@ class Model(Record):
     views: tuple[View, ...]
     weights: Weights
     features: Extractor
-    enlargement: float = field(name="enlargement")
-    overhang: int = field(name="overhang")
+    max_scale: float = field(name="enlargement")
+    padding: int = field(name="overhang")
     symmetry: int
-    shape: Shape | None = field(name="shape")
+    geometry: Geometry3D | None = field(name="shape")
     box_weights: Floats | None
-    suppression: Suppression = field(name="suppression")
+    nms: NmsConfig = field(name="suppression")
     cascade: Cascade | None
-    refinement: Refinement | None = field(name="refinement")
-    floor: float = field(name="floor")
+    refiner_weights: RefinerWeights | None = field(name="refinement")
+    min_score: float = field(name="floor")
     threshold: float
     card: dict[str, Any]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.scratch import round_up
 from dpm3d.runtime.simd import LANES, cursor, fma, load, splat, store
-from dpm3d.structures.arrays import Array, Floats
 
 _PANEL = 2 * LANES
 

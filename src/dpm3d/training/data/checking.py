@@ -17,7 +17,7 @@ from dpm3d.metrics.kitti_levels import NEIGHBOURS
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.data.training_image import TrainingImage
 
 _NAMED = 3
 _log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Intake:
     pictures: list[Picture]
-    scenes: list[Scene]
+    images: list[TrainingImage]
     fingerprints: list[str]
     skipped: dict[str, int]
     """How many objects are not learned, by reason."""
@@ -40,15 +40,15 @@ def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: 
     inspected = list(workers.map(_inspect, [picture.path for picture in listed if picture.path]))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
     lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
-    scenes = [scene_of(picture, label, lookalike) for picture in pictures]
-    scenes[len(dataset) :] = [replace(scene, surely_empty=True) for scene in scenes[len(dataset) :]]
+    images = [training_image_of(picture, label, lookalike) for picture in pictures]
+    images[len(dataset) :] = [replace(image, surely_empty=True) for image in images[len(dataset) :]]
     skipped = _report_skipped(pictures, label)
-    if len(dataset) and not any(len(scene.targets) for scene in scenes):
+    if len(dataset) and not any(len(image.targets) for image in images):
         raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
-    return Intake(pictures, scenes, [mark for _, mark in inspected], skipped)
+    return Intake(pictures, images, [mark for _, mark in inspected], skipped)
 
 
-def scene_of(picture: Picture, label: str, lookalike: str | None = None) -> Scene:
+def training_image_of(picture: Picture, label: str, lookalike: str | None = None) -> TrainingImage:
     """Objects that scoring would not count either way are neither learned nor taken for background."""
     assert picture.path and picture.size
     objects = picture.objects[np.isfinite(picture.objects.boxes).all(axis=1)]
@@ -58,7 +58,7 @@ def scene_of(picture: Picture, label: str, lookalike: str | None = None) -> Scen
     marked: Objects = replace(
         objects, boxes=boxes.clip(ordered, *picture.size), labels=np.array(label), difficult=~usable
     )
-    return Scene(
+    return TrainingImage(
         picture.path,
         picture.size,
         marked[usable],

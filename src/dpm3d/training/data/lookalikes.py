@@ -8,9 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
 
+from dpm3d.arrays import Floats, Ints
 from dpm3d.io.images import read_image
 from dpm3d.runtime.workers import Workers
-from dpm3d.structures.arrays import Floats, Ints
 
 _THUMBNAIL = (8, 6)
 _MOST_CLUSTERED = 2000

@@ -10,7 +10,7 @@ from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.synthetic import bundled_backgrounds
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import find_images
-from dpm3d.training.options import Settings
+from dpm3d.training.options import TrainOptions
 
 _ENOUGH_PICTURES = 400
 """With fewer, the bundled backgrounds join the negatives."""
@@ -24,7 +24,10 @@ class Sources:
 
 
 def gather_sources(
-    settings: Settings, data: Dataset | PathLike | None, meshes: Sequence[Mesh], negatives: PathLike | None
+    settings: TrainOptions,
+    data: Dataset | PathLike | None,
+    meshes: Sequence[Mesh],
+    negatives: PathLike | None,
 ) -> Sources:
     if data is None and (settings.photos_only or not meshes):
         raise InputError("there is nothing to learn from: name labelled pictures, or meshes to render")

@@ -7,17 +7,17 @@ from typing import Self
 import cv2
 import numpy as np
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.arrays import Floats, Mask
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.io.images import read_image
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats, Mask
 from dpm3d.structures.objects import Objects
 
 _MOST_IN_CROWD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class TrainingImage:
     path: Path
     size: tuple[int, int]
     targets: Objects
@@ -41,13 +41,13 @@ class Scene:
     def pixels(self) -> int:
         return self.size[0] * self.size[1]
 
-    def raster(self) -> Raster:
+    def planar(self) -> PlanarImage:
         pixels = np.rot90(read_image(self.path), self.quarter_turns)
         pixels = pixels[:, ::-1] if self.flipped else pixels
         if self.warp is not None:
             warped = cv2.warpAffine(pixels, self.warp, self.size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
             pixels = np.asarray(warped, np.uint8)
-        return Raster.of(pixels)
+        return PlanarImage.of(pixels)
 
     def mirrored(self) -> Self:
         targets, occupied = (
@@ -88,6 +88,6 @@ class Scene:
         others = self.occupied.boxes[~crowd]
         if besides is not None:
             others = others[~np.isclose(others, besides).all(axis=1)]
-        on_object = boxes.overlaps(windows, others) >= overlap
-        in_crowd = boxes.coverage(windows, self.occupied.boxes[crowd]) >= _MOST_IN_CROWD
+        on_object = boxes.pairwise_iou(windows, others) >= overlap
+        in_crowd = boxes.pairwise_ioa(windows, self.occupied.boxes[crowd]) >= _MOST_IN_CROWD
         return np.asarray(~np.hstack([on_object, in_crowd]).any(axis=1))

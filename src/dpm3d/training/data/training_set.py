@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints
 from dpm3d.features.extractor import Extractor
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.model.model import Model
-from dpm3d.structures.arrays import Floats, Ints
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.svm.examples import Examples
 
 _CUT_OFF = 0.3
@@ -18,36 +18,36 @@ _ENOUGH_KNOWN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
-    recipe: Recipe
+class TrainingSet:
+    config: TrainConfig
     features: Extractor
-    scenes: tuple[Scene, ...]
+    images: tuple[TrainingImage, ...]
     meshes: tuple[Mesh, ...] = ()
 
-    def available(self, with_held_out: bool) -> list[Scene]:
-        return [scene for scene in self.scenes if with_held_out or not scene.held_out]
+    def available(self, with_held_out: bool) -> list[TrainingImage]:
+        return [image for image in self.images if with_held_out or not image.held_out]
 
-    def starting_scenes(self) -> list[Scene]:
+    def starting_scenes(self) -> list[TrainingImage]:
         """With the objects that views start from. Cut-off ones would blur them, so they wait."""
-        scenes = self.available(with_held_out=False)
+        images = self.available(with_held_out=False)
         whole = [
-            replace(scene, targets=scene.targets[scene.targets.truncations < _CUT_OFF]) for scene in scenes
+            replace(image, targets=image.targets[image.targets.truncations < _CUT_OFF]) for image in images
         ]
-        azimuths = np.concatenate([scene.targets.azimuths for scene in whole])
-        count = len(azimuths) if self.recipe.method.start == "aspect" else np.isfinite(azimuths).sum()
-        return [scene for scene in (whole if count >= _ENOUGH_TO_START else scenes) if len(scene.targets)]
+        azimuths = np.concatenate([image.targets.azimuths for image in whole])
+        count = len(azimuths) if self.config.method.start == "aspect" else np.isfinite(azimuths).sum()
+        return [image for image in (whole if count >= _ENOUGH_TO_START else images) if len(image.targets)]
 
-    def scenes_with_azimuths(self) -> list[Scene]:
+    def scenes_with_azimuths(self) -> list[TrainingImage]:
         """Without the objects that lack an azimuth, unless those are nearly all.
 
         A weak model would put them for good in a view of the right shape that faces the wrong way.
         """
-        scenes = self.available(with_held_out=False)
+        images = self.available(with_held_out=False)
         known = [
-            replace(scene, targets=scene.targets[np.isfinite(scene.targets.azimuths)]) for scene in scenes
+            replace(image, targets=image.targets[np.isfinite(image.targets.azimuths)]) for image in images
         ]
-        some, every = (sum(len(scene.targets) for scene in group) for group in (known, scenes))
-        return known if some >= _ENOUGH_KNOWN * every else scenes
+        some, every = (sum(len(image.targets) for image in group) for group in (known, images))
+        return known if some >= _ENOUGH_KNOWN * every else images
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 import logging
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset
-from dpm3d.structures.arrays import Floats
 
 _NAMED = 5
 _log = logging.getLogger(__name__)

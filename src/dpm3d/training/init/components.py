@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.limits import MAX_ENLARGEMENT
-from dpm3d.model.model import Suppression, View
+from dpm3d.arrays import Floats
+from dpm3d.limits import MAX_SCALE
+from dpm3d.model.model import NmsConfig, View
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.training_image import TrainingImage
 
 _AREAS = (40, 78)
 """The least and greatest box, in coarse cells."""
@@ -26,63 +26,63 @@ _ENOUGH_FOR_SCALE, _ENOUGH_FOR_SHAPE = 50, 200
 
 class Templates(NamedTuple):
     views: tuple[View, ...]
-    enlargement: float
+    max_scale: float
 
 
-def choose_templates(recipe: Recipe, scenes: list[Scene], cell: int) -> Templates:
+def choose_templates(config: TrainConfig, images: list[TrainingImage], cell: int) -> Templates:
     """Photos know better than renderings how large objects are, and what shape if they show every side."""
-    every = Objects.concatenate([scene.targets for scene in scenes])
-    real = Objects.concatenate([scene.targets for scene in scenes if not scene.rendered])
-    enlargement = _enlargement(
-        boxes.areas((real if len(real) >= _ENOUGH_FOR_SCALE else every).boxes) / cell**2
-    )
+    every = Objects.concatenate([image.targets for image in images])
+    real = Objects.concatenate([image.targets for image in images if not image.rendered])
+    max_scale = _enlargement(boxes.areas((real if len(real) >= _ENOUGH_FOR_SCALE else every).boxes) / cell**2)
     objects = real if real.exact_azimuths.sum() >= _ENOUGH_FOR_SHAPE else every
-    sizes = boxes.sizes(objects.boxes) * enlargement / cell
-    if recipe.method.start == "aspect":
-        return Templates(_by_aspect(recipe, sizes), enlargement)
-    return Templates(_by_viewpoint(recipe, objects, sizes), enlargement)
+    sizes = boxes.sizes(objects.boxes) * max_scale / cell
+    if config.method.start == "aspect":
+        return Templates(_by_aspect(config, sizes), max_scale)
+    return Templates(_by_viewpoint(config, objects, sizes), max_scale)
 
 
-def choose_suppression(scenes: list[Scene]) -> Suppression:
+def choose_suppression(images: list[TrainingImage]) -> NmsConfig:
     """As strict as it can be while nearly all labelled objects would survive their neighbours."""
-    own = (scene.targets.boxes for scene in scenes)
-    overlaps = np.concatenate([np.triu(boxes.overlaps(each, each), 1).max(axis=1, initial=0) for each in own])
-    return Suppression(float(np.percentile(overlaps, _SURVIVING).clip(*_OVERLAPS)), _COVERAGE)
+    own = (image.targets.boxes for image in images)
+    overlaps = np.concatenate(
+        [np.triu(boxes.pairwise_iou(each, each), 1).max(axis=1, initial=0) for each in own]
+    )
+    return NmsConfig(float(np.percentile(overlaps, _SURVIVING).clip(*_OVERLAPS)), _COVERAGE)
 
 
 def _enlargement(areas: Floats) -> float:
     small, usual = np.sqrt(_AREAS[0] / np.percentile(areas, [_SMALL, 50])).tolist()
     if small > 1:
-        return round(float(min(small, max(usual, _USUAL_ENLARGEMENT), MAX_ENLARGEMENT)), 2)
+        return round(float(min(small, max(usual, _USUAL_ENLARGEMENT), MAX_SCALE)), 2)
     # Large objects are searched for down to about half the size of the small ones.
     return round(float(np.clip(2.5 * small, 0.02, 1)), 2)
 
 
-def _by_aspect(recipe: Recipe, sizes: Floats) -> tuple[View, ...]:
-    sides = (False, True) if recipe.mirror else (False,)
-    count = min(max(recipe.views // len(sides), 1), len(sizes))
+def _by_aspect(config: TrainConfig, sizes: Floats) -> tuple[View, ...]:
+    sides = (False, True) if config.mirror else (False,)
+    count = min(max(config.views // len(sides), 1), len(sizes))
     groups = np.array_split(sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")], count)
     return tuple(View(root, side, _size_of(group)) for root, group in enumerate(groups) for side in sides)
 
 
-def _by_viewpoint(recipe: Recipe, objects: Objects, sizes: Floats) -> tuple[View, ...]:
-    spacing = 360 / recipe.symmetry / recipe.views
-    pairs = recipe.method.pairs if recipe.mirror else "none"
+def _by_viewpoint(config: TrainConfig, objects: Objects, sizes: Floats) -> tuple[View, ...]:
+    spacing = 360 / config.symmetry / config.views
+    pairs = config.method.pairs if config.mirror else "none"
     views: list[View] = []
-    for index in range(recipe.views):
-        azimuth, twin = index * spacing, -index % recipe.views
+    for index in range(config.views):
+        azimuth, twin = index * spacing, -index % config.views
         if pairs == "mirror" and twin < index:
             views.append(View(twin, True, views[twin].size, azimuth))
             continue
-        distances = viewpoints.distance(objects.azimuths, azimuth, recipe.symmetry)
-        if recipe.mirror:
+        distances = viewpoints.distance(objects.azimuths, azimuth, config.symmetry)
+        if config.mirror:
             distances = np.minimum(
-                distances, viewpoints.distance(objects.azimuths, -azimuth, recipe.symmetry)
+                distances, viewpoints.distance(objects.azimuths, -azimuth, config.symmetry)
             )
         near = distances <= max(spacing / 2, nearest_few(distances))
         size = _size_of(sizes[near])
         views.append(
-            View(index, False, _at_one_height(size, sizes) if recipe.method.is_3d else size, azimuth)
+            View(index, False, _at_one_height(size, sizes) if config.method.is_3d else size, azimuth)
         )
     if pairs == "same azimuth":
         views += [View(view.root, True, view.size, view.azimuth) for view in views]

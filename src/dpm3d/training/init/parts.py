@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import zoom
 
-from dpm3d.model.compiled import SIDE
+from dpm3d.arrays import Floats
+from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Model, Part
-from dpm3d.structures.arrays import Floats
 
 FIRST_STIFFNESS = 0.005
 _FIRST_STRENGTH = 0.025
@@ -21,7 +21,7 @@ def add_parts(model: Model, count: int) -> Model:
     anchors = [_cover(energy_of(fine), count) for fine in fine_roots]
     views = []
     for view in model.views:
-        last_x = fine_roots[view.root].shape[1] - SIDE
+        last_x = fine_roots[view.root].shape[1] - PART_SIZE
         parts = (
             Part(
                 at,
@@ -36,9 +36,9 @@ def add_parts(model: Model, count: int) -> Model:
     filters = np.array(
         [first_filter(fine, *at) for fine, own in zip(fine_roots, anchors, strict=True) for at in own]
     )
-    springs = np.tile([0, 0, FIRST_STIFFNESS, FIRST_STIFFNESS], (len(filters), 1))
+    deformations = np.tile([0, 0, FIRST_STIFFNESS, FIRST_STIFFNESS], (len(filters), 1))
     return replace(
-        model, views=tuple(views), weights=replace(model.weights, filters=filters, springs=springs)
+        model, views=tuple(views), weights=replace(model.weights, filters=filters, deformations=deformations)
     )
 
 
@@ -54,14 +54,14 @@ def energy_of(cells: Floats) -> Floats:
 
 
 def window_sums(energy: Floats) -> Floats:
-    sums: Floats = sliding_window_view(energy, (SIDE, SIDE)).sum(axis=(2, 3))
+    sums: Floats = sliding_window_view(energy, (PART_SIZE, PART_SIZE)).sum(axis=(2, 3))
     return sums
 
 
 def first_filter(fine_root: Floats, x: int, y: int) -> Floats:
     """The corner may lie outside the root, by up to a part's side."""
-    padded = np.pad(fine_root, [(SIDE, SIDE), (SIDE, SIDE), (0, 0)])
-    return _FIRST_STRENGTH * padded[y + SIDE : y + 2 * SIDE, x + SIDE : x + 2 * SIDE]
+    padded = np.pad(fine_root, [(PART_SIZE, PART_SIZE), (PART_SIZE, PART_SIZE), (0, 0)])
+    return _FIRST_STRENGTH * padded[y + PART_SIZE : y + 2 * PART_SIZE, x + PART_SIZE : x + 2 * PART_SIZE]
 
 
 def _cover(energy: Floats, count: int) -> list[tuple[int, int]]:
@@ -71,7 +71,9 @@ def _cover(energy: Floats, count: int) -> list[tuple[int, int]]:
         anchors = anchors[len(anchors) == count :]
         left = energy.copy()
         for x, y in anchors:
-            left[y : y + SIDE, x : x + SIDE] *= 0.1  # not 0, so that parts spread out even on a small root
+            left[y : y + PART_SIZE, x : x + PART_SIZE] *= (
+                0.1  # not 0, so that parts spread out even on a small root
+            )
         sums = window_sums(left)
         y, x = divmod(int(sums.argmax()), sums.shape[1])
         anchors.append((x, y))

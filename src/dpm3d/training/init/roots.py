@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.features.patches import mirrored
-from dpm3d.model.compiled import SIDE
+from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Model, Weights
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats
-from dpm3d.training.data.training_image import Scene
-from dpm3d.training.data.training_set import Course
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.data.training_set import TrainingSet
 from dpm3d.training.init.components import choose_suppression, choose_templates
 from dpm3d.training.mining.view_assignment import views_of_like_aspect
 
@@ -24,23 +24,30 @@ _CONTEXT = 1.0
 _MOST_SCENES = 1500
 
 
-def first_model(course: Course, workers: Workers) -> Model:
-    recipe, depth, rng = course.recipe, course.features.depth, np.random.default_rng(course.recipe.seed)
-    scenes = course.starting_scenes()
-    views, enlargement = choose_templates(recipe, scenes, course.features.cell)
+def first_model(training_set: TrainingSet, workers: Workers) -> Model:
+    config, depth, rng = (
+        training_set.config,
+        training_set.features.depth,
+        np.random.default_rng(training_set.config.seed),
+    )
+    images = training_set.starting_scenes()
+    views, max_scale = choose_templates(config, images, training_set.features.cell)
     # Blended roots must have one centre, so the sides of a 3D model's are all even.
-    unit = 2 if recipe.method.is_3d else 1
+    unit = 2 if config.method.is_3d else 1
     shapes = {
         view.root: [unit * round((side + _CONTEXT) / unit) for side in view.size[::-1]] for view in views
     }
     roots = tuple(rng.normal(0, _NOISE, (*shape, depth)).astype(np.float32) for shape in shapes.values())
     weights = Weights(
-        roots, np.zeros((0, SIDE, SIDE, depth), np.float32), np.zeros((0, 4)), np.zeros((len(roots), 2))
+        roots,
+        np.zeros((0, PART_SIZE, PART_SIZE, depth), np.float32),
+        np.zeros((0, 4)),
+        np.zeros((len(roots), 2)),
     )
-    model = Model(recipe.label, views, weights, course.features, enlargement, symmetry=recipe.symmetry)
-    model = replace(model, suppression=choose_suppression(course.available(with_held_out=True)))
-    if recipe.method.start == "aspect" and recipe.mirror:
-        sampled = scenes[:: len(scenes) // _MOST_SCENES + 1]
+    model = Model(config.label, views, weights, training_set.features, max_scale, symmetry=config.symmetry)
+    model = replace(model, nms=choose_suppression(training_set.available(with_held_out=True)))
+    if config.method.start == "aspect" and config.mirror:
+        sampled = images[:: len(images) // _MOST_SCENES + 1]
         found = [each for group in workers.map(partial(_asymmetries, model), sampled) for each in group]
         for index, root in enumerate(roots):
             own = np.reshape([cells for owner, cells in found if owner == index], (-1, root.size))
@@ -48,18 +55,18 @@ def first_model(course: Course, workers: Workers) -> Model:
     return model
 
 
-def _asymmetries(model: Model, scene: Scene) -> list[tuple[int, Floats]]:
+def _asymmetries(model: Model, image: TrainingImage) -> list[tuple[int, Floats]]:
     """For each object, its root, and how its features differ from those of its mirror image."""
-    raster, features = scene.raster(), model.features
-    nearest = views_of_like_aspect(model, scene.targets).argmax(axis=1).tolist()
+    planar, features = image.planar(), model.features
+    nearest = views_of_like_aspect(model, image.targets).argmax(axis=1).tolist()
     found: list[tuple[int, Floats]] = []
     with borrowed_scratch() as scratch:
-        for box, index in zip(scene.targets.boxes, nearest, strict=True):
+        for box, index in zip(image.targets.boxes, nearest, strict=True):
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
             padded = np.array([columns + 2, rows + 2])
             frame = boxes.from_centres(boxes.centres(box), boxes.sizes(box) * padded / view.size)
-            cells = features.grid(raster.resampled(frame, *(padded * features.cell).tolist()), scratch)
+            cells = features.grid(planar.resampled(frame, *(padded * features.cell).tolist()), scratch)
             found.append((view.root, (cells - mirrored(cells, features.mirror_order)).ravel()))
     return found
 

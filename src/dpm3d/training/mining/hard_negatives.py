@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
 from dpm3d.inference.scan import windows
 from dpm3d.inference.searches import ExactSearch
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats, Ints
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.examples import Examples
 
@@ -23,7 +23,7 @@ _WHOLE = 0.9
 
 
 class Visit(NamedTuple):
-    scene: Scene
+    image: TrainingImage
     phase: int
     most: int
     """How many negatives it may yield."""
@@ -45,36 +45,40 @@ class _Mined(NamedTuple):
 
 def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
     """A whole window that scores over `too_good` is not learned as background, nor is any that touches it."""
-    scene, mined = visit.scene, _background_hits(miner, visit)
+    image, mined = visit.image, _background_hits(miner, visit)
     hits = joined([each.hit for each in mined])
-    found = window_boxes(miner.stars, hits)
-    whole = boxes.areas(boxes.clip(found, *scene.size)) > _WHOLE * boxes.areas(found)
-    suspects = np.flatnonzero(whole & (hits["score"] > too_good) & (not scene.surely_empty))
-    apart = (boxes.overlaps(found, found[suspects]) < _NEAR_AN_OBJECT).all(axis=1)
+    found = window_boxes(miner.compiled, hits)
+    whole = boxes.areas(boxes.clip(found, *image.size)) > _WHOLE * boxes.areas(found)
+    suspects = np.flatnonzero(whole & (hits["score"] > too_good) & (not image.surely_empty))
+    apart = (boxes.pairwise_iou(found, found[suspects]) < _NEAR_AN_OBJECT).all(axis=1)
     kept = [mined[at] for at in np.flatnonzero(apart)[: visit.most]]
-    views, upright = miner.stars.stars["view"], boxes.mirror(found, scene.size[0]) if scene.flipped else found
-    orientation = 2 * scene.quarter_turns + scene.flipped
+    views, upright = (
+        miner.compiled.components["view"],
+        boxes.mirror(found, image.size[0]) if image.flipped else found,
+    )
+    orientation = 2 * image.quarter_turns + image.flipped
     keys = [
-        (views[hit["star"]], scene.number, orientation, step, hit["x"], hit["y"]) for step, _, hit in kept
+        (views[hit["component"]], image.number, orientation, step, hit["x"], hit["y"])
+        for step, _, hit in kept
     ]
     return Negatives(
         Examples.joined([Examples.negative(1.0, miner.features(level, hit)) for _, level, hit in kept]),
         np.array(keys, int).reshape(-1, 6),
-        np.reshape([(scene.number, *upright[at], hits["score"][at]) for at in suspects[:1]], (-1, 6)),
+        np.reshape([(image.number, *upright[at], hits["score"][at]) for at in suspects[:1]], (-1, 6)),
     )
 
 
 def _background_hits(miner: Miner, visit: Visit) -> list[_Mined]:
     """Best first."""
-    scene, raster, search = visit.scene, visit.scene.raster(), ExactSearch(miner.scorer)
-    chains = miner.pyramid.chains(range(miner.pyramid.last_step(raster) + 1))
+    image, planar, search = visit.image, visit.image.planar(), ExactSearch(miner.scorer)
+    chains = miner.pyramid.chains(range(miner.pyramid.last_step(planar) + 1))
     mined = []
     with borrowed_scratch() as scratch:
         for steps in chains[visit.phase :: PHASES]:
-            for step, level in zip(steps, miner.pyramid.chain(raster, steps, scratch), strict=True):
-                for window in windows(raster, level, miner.model.overhang):
+            for step, level in zip(steps, miner.pyramid.chain(planar, steps, scratch), strict=True):
+                for window in windows(planar, level, miner.model.padding):
                     if len(hits := best_first(search(level, window, _FLOOR, scratch))):
-                        found = boxes.clip(window_boxes(miner.stars, hits), *scene.size)
-                        clear = hits.compress(scene.is_clear(found, _NEAR_AN_OBJECT))
+                        found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)
+                        clear = hits.compress(image.is_clear(found, _NEAR_AN_OBJECT))
                         mined += [_Mined(step, level, hit) for hit in clear[: visit.most]]
     return sorted(mined, key=lambda each: -each.hit["score"])

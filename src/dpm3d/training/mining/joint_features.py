@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.patches import copy_run
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.kernels.distance_transform import Planes
-from dpm3d.model.compiled import SIDE
-from dpm3d.model.compiler import root_corner, star_parts
-from dpm3d.model.interpolation import Blend
+from dpm3d.model.compiled import PART_SIZE
+from dpm3d.model.compiler import component_parts, root_corner
+from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model
 from dpm3d.model.projection import mirror_signs
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.simd import cursor
-from dpm3d.structures.arrays import Array, Floats, Ints
-from dpm3d.training.svm.blocks import BIAS_GAIN, SMALL, SPRING_GAINS, Blocks
+from dpm3d.training.svm.blocks import BIAS_GAIN, DEFORMATION_GAINS, SMALL, Blocks
 
 _ROOT = -1
-_CUT = np.dtype([(name, "i8") for name in ("identity", "x", "y", "width", "height", "mirrored")])
+_CUT = np.dtype([(name, "i8") for name in ("part_id", "x", "y", "width", "height", "mirrored")])
 """A rectangle of cells from a star's position: a part's on the fine grid, or a root's on the coarse one."""
 
 
@@ -32,13 +32,13 @@ class SparseVector(NamedTuple):
     values: Floats
 
 
-class StarFeatures:
+class ComponentFeatures:
     """Makes the feature vectors of one star's hits."""
 
-    def __init__(self, model: Model, blend: Blend, blocks: Blocks) -> None:
+    def __init__(self, model: Model, blend: InterpolatedView, blocks: Blocks) -> None:
         self._order = np.asarray(model.features.mirror_order, np.int64)
-        parts = star_parts(model, blend)
-        springs, biases, priors, filters, cuts = [], [], [], [], []
+        parts = component_parts(model, blend)
+        deformations, biases, priors, filters, cuts = [], [], [], [], []
         for index, share in blend.shares:
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
@@ -47,17 +47,17 @@ class StarFeatures:
             filters.append((blocks.roots[view.root], rows * columns * len(self._order), share))
             cuts.append((_ROOT, *root_corner(model, view), columns, rows, view.mirrored))
         for part in parts:
-            springs.append((blocks.springs[part.sources[0][1].spring], SMALL, part.presence))
+            deformations.append((blocks.deformations[part.sources[0][1].deformation], SMALL, part.presence))
             for view, own, share in part.sources:
-                filters.append((blocks.filters[own.filter], SIDE * SIDE * len(self._order), share))
-                cuts.append((part.identity, *part.anchor, SIDE, SIDE, view.mirrored))
-        in_order = *springs, *biases, *priors, *filters
+                filters.append((blocks.filters[own.filter], PART_SIZE * PART_SIZE * len(self._order), share))
+                cuts.append((part.part_id, *part.anchor, PART_SIZE, PART_SIZE, view.mirrored))
+        in_order = *deformations, *biases, *priors, *filters
         self._starts, self._lengths, self._gains = map(np.array, zip(*in_order, strict=True))
         self._cuts, self.size, self._root_count = np.array(cuts, _CUT), self._lengths.sum(), len(biases)
-        self._identities = np.array([part.identity for part in parts], int)
-        length = model.weights.springs.shape[1]
+        self._part_ids = np.array([part.part_id for part in parts], int)
+        length = model.weights.deformations.shape[1]
         lifts = [
-            part.spring.lift
+            part.deformation.lift
             * np.where(part.sources[0][1].flipped, mirror_signs(length), 1)[: length // 2, None]
             for part in parts
         ]
@@ -67,12 +67,21 @@ class StarFeatures:
         values = np.zeros(self.size, np.float32)
         parts, axes, _ = self._lifts.shape
         small_blocks = values[: (parts + 2 * self._root_count) * SMALL].reshape(-1, SMALL)
-        shifts = hit["shifts"][self._identities]
+        shifts = hit["displacements"][self._part_ids]
         moves = np.einsum("pij,pj->pi", self._lifts[..., :2], shifts) + self._lifts[..., 2]
-        small_blocks[:parts, : 2 * axes] = -np.hstack([moves, moves**2]) * SPRING_GAINS[2 * axes]
-        small_blocks[parts:, 0] = np.repeat([1, level.small], self._root_count)
+        small_blocks[:parts, : 2 * axes] = -np.hstack([moves, moves**2]) * DEFORMATION_GAINS[2 * axes]
+        small_blocks[parts:, 0] = np.repeat([1, level.is_first_octave], self._root_count)
         x, y, cells = int(hit["x"]), int(hit["y"]), values[small_blocks.size :]
-        _cut_cells((*level.coarse,), (*level.fine,), self._cuts, x, y, hit["shifts"], self._order, cells)
+        _cut_cells(
+            (*level.root_features,),
+            (*level.part_features,),
+            self._cuts,
+            x,
+            y,
+            hit["displacements"],
+            self._order,
+            cells,
+        )
         return SparseVector(self._starts, self._lengths, self._gains, values)
 
 
@@ -84,11 +93,11 @@ def _cut_cells(
     depth, row_out = len(order), cursor(out)
     spare = np.empty(cuts["width"].max() * depth, np.float32)
     for cut in cuts:
-        if cut.identity == _ROOT:
+        if cut.part_id == _ROOT:
             (cells, grid_x, grid_y), left, top = coarse, x, y
         else:
             (cells, grid_x, grid_y) = fine
-            left, top = 2 * x + shifts[cut.identity, 0], 2 * y + shifts[cut.identity, 1]
+            left, top = 2 * x + shifts[cut.part_id, 0], 2 * y + shifts[cut.part_id, 1]
         for row in range(top + cut.y - grid_y, top + cut.y - grid_y + cut.height):
             target = cursor(spare) if cut.mirrored else row_out
             copy_run(cursor(cells), cells.shape, left + cut.x - grid_x, row, cut.width, target)

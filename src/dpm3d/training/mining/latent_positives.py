@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Mask
 from dpm3d.inference.bbox_regression import layout
 from dpm3d.inference.hits import joined, window_boxes
 from dpm3d.inference.joint_placement import place_jointly
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Mask
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.training_image import Scene
-from dpm3d.training.mining.loss_augmented_inference import Contest, Found, place_object
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.mining.loss_augmented_inference import Contest, Found, latent_search
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.examples import BACKGROUND, Examples
 from dpm3d.training.svm.loss import view_losses
@@ -23,7 +23,7 @@ from dpm3d.training.svm.loss import view_losses
 class Lesson(NamedTuple):
     """A scene, and how each of its targets is to be learned."""
 
-    scene: Scene
+    image: TrainingImage
     allowed: Mask
     """(targets, views). A target with no allowed view is left out."""
     shares: Floats
@@ -58,18 +58,20 @@ class Positives(NamedTuple):
         return cls(Examples.joined(examples), Examples.joined(contests), list(chain(*sightings)))
 
 
-def mine_positives(miner: Miner, recipe: Recipe, structured: bool, lessons: Sequence[Lesson]) -> Positives:
+def mine_positives(
+    miner: Miner, config: TrainConfig, structured: bool, lessons: Sequence[Lesson]
+) -> Positives:
     """Several lessons are renderings of one mesh, in which parts are placed jointly (Pepik eq. 8)."""
     seen: list[tuple[Lesson, int, Found]] = []
-    gamma = recipe.method.gamma if structured else None
+    gamma = config.method.gamma if structured else None
     with borrowed_scratch() as scratch:
         for lesson in lessons:
-            scene, raster = lesson.scene, lesson.scene.raster()
-            losses = view_losses(recipe.method, miner.model, scene.targets)
+            image, planar = lesson.image, lesson.image.planar()
+            losses = view_losses(config.method, miner.model, image.targets)
             for row in np.flatnonzero(lesson.allowed.any(axis=1)).tolist():
-                contest = None if gamma is None else Contest(scene, gamma, losses[row], recipe.rivals)
-                box = scene.targets.boxes[row]
-                if found := place_object(miner, raster, box, lesson.allowed[row], contest, scratch):
+                contest = None if gamma is None else Contest(image, gamma, losses[row], config.rivals)
+                box = image.targets.boxes[row]
+                if found := latent_search(miner, planar, box, lesson.allowed[row], contest, scratch):
                     seen.append((lesson, row, found))
     if len(lessons) > 1 and seen:
         best = [found.best for _, _, found in seen]
@@ -95,11 +97,11 @@ def _positive(miner: Miner, gamma: float | None, lesson: Lesson, row: int, found
 
 
 def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:
-    hits, targets = joined([found.best.hit]), lesson.scene.targets
-    window = boxes.clip(window_boxes(miner.stars, hits), *lesson.scene.size)
+    hits, targets = joined([found.best.hit]), lesson.image.targets
+    window = boxes.clip(window_boxes(miner.compiled, hits), *lesson.image.size)
     return Sighting(
-        int(hits["star"][0]),
+        int(hits["component"][0]),
         float(targets.azimuths[row]),
-        layout(miner.model, miner.stars, hits, window)[0],
+        layout(miner.model, miner.compiled, hits, window)[0],
         (targets.boxes[row] - window[0]) / np.tile(boxes.sizes(window[0]), 2),
     )

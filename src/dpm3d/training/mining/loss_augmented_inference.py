@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.arrays import Array, Floats, Ints, Mask
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.hits import no_hits, window_boxes
 from dpm3d.inference.local_search import fitting_steps, level_under, positions_around
 from dpm3d.inference.scorer import ScoreMaps
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats, Ints, Mask
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.loss import structured_loss
 
@@ -43,7 +43,7 @@ class Placement(NamedTuple):
 class Contest(NamedTuple):
     """The structured loss, as it applies to one object."""
 
-    scene: Scene
+    image: TrainingImage
     gamma: float
     view_losses: Floats
     rivals: int
@@ -52,7 +52,7 @@ class Contest(NamedTuple):
 class Found(NamedTuple):
     best: Placement
     rivals: list[Placement]
-    star_scores: Floats
+    component_scores: Floats
     """Each star's best score where it fits the object."""
 
 
@@ -70,16 +70,16 @@ class _Probe(NamedTuple):
         return _Probe(self.step, window, overlaps)
 
 
-def place_object(
+def latent_search(
     miner: Miner,
-    raster: Raster,
+    planar: PlanarImage,
     box: Floats,
     allowed: Mask,
     contest: Contest | None,
     scratch: Scratch,
 ) -> Found | None:
     """None if no allowed star can cover the box."""
-    probes = _probes(miner, (raster.width, raster.height), box, allowed)
+    probes = _probes(miner, (planar.width, planar.height), box, allowed)
     attainable = max((probe.overlaps[allowed].max() for probe in probes), default=0)
     if attainable < _LEAST_OVERLAP:
         return None
@@ -88,12 +88,12 @@ def place_object(
         fitting = [(probe, (probe.overlaps >= bar) & allowed[:, None, None]) for probe in probes]
         probes = [probe.around(fits) for probe, fits in fitting if fits.any()]
 
-    best, rivals, star_scores = [], [], np.full(len(allowed), -np.inf)
+    best, rivals, component_scores = [], [], np.full(len(allowed), -np.inf)
     for probe in probes:
-        level = level_under(raster, miner.pyramid, miner.stars, probe.step, probe.window, scratch)
+        level = level_under(planar, miner.pyramid, miner.compiled, probe.step, probe.window, scratch)
         maps = miner.scorer.full_maps(level, probe.window, scratch)
         scores = np.where(probe.overlaps >= bar, maps.scores, -np.inf)
-        star_scores = np.maximum(star_scores, scores.max(axis=(1, 2)))
+        component_scores = np.maximum(component_scores, scores.max(axis=(1, 2)))
         merits = np.where(allowed[:, None, None], scores + _FIT_BONUS * probe.overlaps, -np.inf)
         if merits.max() > -np.inf:
             best += _placements(miner, level, maps, probe, merits, np.array([merits.argmax()]), scratch)
@@ -104,7 +104,7 @@ def place_object(
         bar = winner.hit["score"] + contest.gamma * (1 - winner.overlap) - _RIVAL_SLACK
         rivals = sorted((rival for rival in rivals if rival.merit > bar), key=lambda rival: -rival.merit)
         rivals = rivals[: contest.rivals]
-    return Found(winner, rivals, star_scores)
+    return Found(winner, rivals, component_scores)
 
 
 def _rivals(
@@ -120,31 +120,35 @@ def _rivals(
     losses = structured_loss(contest.gamma, probe.overlaps, contest.view_losses[:, None, None])
     merits = maps.scores + losses
     peaks = np.flatnonzero((merits == maximum_filter(merits, (1, 3, 3))) & (probe.overlaps > _RIVAL_OVERLAP))
-    windows = window_boxes(miner.stars, _hits(maps, peaks))
-    peaks = peaks[contest.scene.is_clear(windows, _ON_ANOTHER_OBJECT, besides=box)]
+    windows = window_boxes(miner.compiled, _hits(maps, peaks))
+    peaks = peaks[contest.image.is_clear(windows, _ON_ANOTHER_OBJECT, besides=box)]
     worst = peaks[np.argsort(-merits.ravel()[peaks], kind="stable")[: contest.rivals]]
     return _placements(miner, level, maps, probe, merits, worst, scratch)
 
 
 def _probes(miner: Miner, size: tuple[int, int], box: Floats, allowed: Mask) -> list[_Probe]:
     """The levels and positions near a box, with each star's overlap there."""
-    fitting = round(float(np.median(fitting_steps(miner.stars, miner.pyramid, box)[allowed])))
+    fitting = round(float(np.median(fitting_steps(miner.compiled, miner.pyramid, box)[allowed])))
     probes = []
     for step in range(max(fitting - _STEPS_AROUND, 0), fitting + _STEPS_AROUND + 1, _STEP_STRIDE):
-        unit = miner.pyramid.unit(step)
+        unit = miner.pyramid.stride(step)
         window = positions_around(boxes.centres(box), _RIVAL_REACH * boxes.sizes(box), unit)
         down, across = np.indices((window.height, window.width))
         corners = np.stack([across + window.x, down + window.y] * 2, axis=-1)
-        windows = boxes.clip((corners + miner.stars.stars["box"][:, None, None]) * unit, *size)
-        overlaps = boxes.overlaps(windows.reshape(-1, 4), box[None]).reshape(windows.shape[:3])
+        windows = boxes.clip((corners + miner.compiled.components["box"][:, None, None]) * unit, *size)
+        overlaps = boxes.pairwise_iou(windows.reshape(-1, 4), box[None]).reshape(windows.shape[:3])
         probes.append(_Probe(step, window, overlaps))
     return probes
 
 
 def _hits(maps: ScoreMaps, flat_indices: Ints) -> Array:
-    star, row, column = np.unravel_index(flat_indices, maps.scores.shape)
-    hits = no_hits(len(star))
-    hits["score"], hits["star"], hits["unit"] = maps.scores[star, row, column], star, maps.unit
+    component, row, column = np.unravel_index(flat_indices, maps.scores.shape)
+    hits = no_hits(len(component))
+    hits["score"], hits["component"], hits["stride"] = (
+        maps.scores[component, row, column],
+        component,
+        maps.stride,
+    )
     hits["x"], hits["y"] = maps.window.x + column, maps.window.y + row
     return hits
 

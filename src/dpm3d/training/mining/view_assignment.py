@@ -7,12 +7,12 @@ from itertools import groupby
 
 import numpy as np
 
+from dpm3d.arrays import Mask
 from dpm3d.model.model import Model
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Mask
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import Recipe
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.config import TrainConfig
+from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.init.components import nearest_few
 from dpm3d.training.mining.latent_positives import Lesson
 from dpm3d.training.svm.loss import allowed_views, view_distances
@@ -21,25 +21,25 @@ _TILTS = (1.0, 6.0)
 _STRETCHES = (0.94, 1.06)
 
 
-def first_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> list[Lesson]:
+def first_lessons(config: TrainConfig, model: Model, images: list[TrainingImage]) -> list[Lesson]:
     """Views start from aspect ratio or from azimuth. A view that few labels name borrows the nearest."""
-    if recipe.method.start == "aspect":
+    if config.method.start == "aspect":
         return [
-            Lesson(scene, views_of_like_aspect(model, scene.targets), np.ones(len(scene.targets)))
-            for scene in scenes
+            Lesson(image, views_of_like_aspect(model, image.targets), np.ones(len(image.targets)))
+            for image in images
         ]
-    flips = recipe.mirror and recipe.method.pairs != "same azimuth"
-    scenes = scenes + [scene.mirrored() for scene in scenes if flips]
-    distances = view_distances(model, Objects.concatenate([scene.targets for scene in scenes]))
-    spacing = 360 / recipe.symmetry / recipe.views
+    flips = config.mirror and config.method.pairs != "same azimuth"
+    images = images + [image.mirrored() for image in images if flips]
+    distances = view_distances(model, Objects.concatenate([image.targets for image in images]))
+    spacing = 360 / config.symmetry / config.views
     reach = np.array([max(spacing / 2, nearest_few(column)) for column in distances.T])
     # A mirrored view learns from its twin's objects, and the flipped pictures bring it those.
     reach[[view.mirrored for view in model.views]] = -1
     lessons = []
-    for scene in scenes:
-        rows, views = np.nonzero(view_distances(model, scene.targets) <= reach)
+    for image in images:
+        rows, views = np.nonzero(view_distances(model, image.targets) <= reach)
         if len(rows):
-            repeated = replace(scene, targets=scene.targets[rows])
+            repeated = replace(image, targets=image.targets[rows])
             lessons.append(Lesson(repeated, np.eye(len(reach), dtype=bool)[views], np.full(len(rows), 0.5)))
     return lessons
 
@@ -55,41 +55,41 @@ def opposite_lessons(lessons: list[Lesson]) -> list[Lesson]:
     ]
 
 
-def later_lessons(recipe: Recipe, model: Model, scenes: list[Scene]) -> Iterator[Lesson]:
+def later_lessons(config: TrainConfig, model: Model, images: list[TrainingImage]) -> Iterator[Lesson]:
     uses = Counter(view.root for view in model.views)
     unpaired = np.array([uses[view.root] == 1 for view in model.views])
-    for scene in scenes:
-        if not len(scene.targets):
+    for image in images:
+        if not len(image.targets):
             continue
-        allowed = _allowed(recipe, model, scene.targets)
+        allowed = _allowed(config, model, image.targets)
         # Where every allowed view has a twin, the mirror image would only repeat the example.
-        twice = (allowed & unpaired).any(axis=1) & recipe.mirror & (not scene.rendered)
+        twice = (allowed & unpaired).any(axis=1) & config.mirror & (not image.rendered)
         shares = np.where(twice, 0.5, 1.0)
-        yield Lesson(scene, allowed, shares)
+        yield Lesson(image, allowed, shares)
         if twice.any():
-            flipped = scene.mirrored()
-            yield Lesson(flipped, _allowed(recipe, model, flipped.targets) & twice[:, None], shares)
+            flipped = image.mirrored()
+            yield Lesson(flipped, _allowed(config, model, flipped.targets) & twice[:, None], shares)
 
 
-def with_distortions(recipe: Recipe, lessons: list[Lesson]) -> list[Lesson]:
+def with_distortions(config: TrainConfig, lessons: list[Lesson]) -> list[Lesson]:
     """A few objects teach more when they are also seen a little tilted and stretched."""
-    rng, varied = np.random.default_rng(recipe.seed), []
+    rng, varied = np.random.default_rng(config.seed), []
     for lesson in lessons:
-        scenes = [lesson.scene]
-        if not lesson.scene.rendered:
-            tilts = rng.uniform(*_TILTS, recipe.copies - 1) * np.resize(
-                rng.permutation([1, -1]), recipe.copies - 1
+        images = [lesson.image]
+        if not lesson.image.rendered:
+            tilts = rng.uniform(*_TILTS, config.copies - 1) * np.resize(
+                rng.permutation([1, -1]), config.copies - 1
             )
-            scenes += [lesson.scene.distorted(tilt, *rng.uniform(*_STRETCHES, 2)) for tilt in tilts]
-        elif lesson.scene.turntable is None and recipe.height_spread:
-            scenes = [lesson.scene.distorted(0, 1, 1 + recipe.height_spread * rng.uniform(-1, 1))]
-        varied += [lesson._replace(scene=scene, shares=lesson.shares / len(scenes)) for scene in scenes]
+            images += [lesson.image.distorted(tilt, *rng.uniform(*_STRETCHES, 2)) for tilt in tilts]
+        elif lesson.image.turntable is None and config.height_spread:
+            images = [lesson.image.distorted(0, 1, 1 + config.height_spread * rng.uniform(-1, 1))]
+        varied += [lesson._replace(image=image, shares=lesson.shares / len(images)) for image in images]
     return varied
 
 
 def by_turntable(model: Model, lessons: list[Lesson]) -> list[list[Lesson]]:
     """Each lesson alone, except that a 3D model takes all renderings of one turntable together."""
-    together = groupby(lessons, key=lambda lesson: lesson.scene.turntable if model.shape else None)
+    together = groupby(lessons, key=lambda lesson: lesson.image.turntable if model.geometry else None)
     groups: list[list[Lesson]] = []
     for turntable, members in together:
         groups += [[lesson] for lesson in members] if turntable is None else [list(members)]
@@ -104,7 +104,7 @@ def views_of_like_aspect(model: Model, objects: Objects) -> Mask:
     return nearest
 
 
-def _allowed(recipe: Recipe, model: Model, objects: Objects) -> Mask:
-    if recipe.method.views_given:
+def _allowed(config: TrainConfig, model: Model, objects: Objects) -> Mask:
+    if config.method.views_given:
         return allowed_views(model, objects)
     return np.ones((len(objects), len(model.views)), bool)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints
 from dpm3d.datasets import Dataset, default_split, load_dataset
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import Raster
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Level, Pyramid, Window
 from dpm3d.inference.cascade import by_merit, filter_shares
 from dpm3d.inference.hits import part_owners
@@ -23,14 +24,13 @@ from dpm3d.inference.local_search import box_in_reach, fitting_steps, level_unde
 from dpm3d.inference.scorer import Scorer
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import read_image
-from dpm3d.model.compiled import Stars
-from dpm3d.model.compiler import assemble
-from dpm3d.model.interpolation import own_blends
+from dpm3d.model.compiled import CompiledModel
+from dpm3d.model.compiler import compile_model
+from dpm3d.model.interpolation import support_views
 from dpm3d.model.model import Cascade, Model
 from dpm3d.runtime.scratch import Scratch, borrowed_scratch
 from dpm3d.runtime.workers import Workers, open_workers
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Ints
 
 _MOST_OBJECTS = 120
 _OCTAVES = (-0.8, -0.4, 0.0, 0.4, 0.8)
@@ -45,7 +45,7 @@ _KEPT_SHARE = 0.8
 class _Samples(NamedTuple):
     """The peaks of each star's scores, however low."""
 
-    stars: Ints
+    components: Ints
     scores: Floats
     gains: Floats
     """(hits, identities): what each part added."""
@@ -54,36 +54,36 @@ class _Samples(NamedTuple):
 def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0) -> Cascade:
     """The cascade for a model, from a bounded sample of the objects that carry its label."""
     objects = _sampled_objects(dataset, model.label, seed)
-    stars = assemble(model, own_blends(model))
-    search = partial(_samples_around, Pyramid(model.features, model.enlargement), Scorer(stars))
+    compiled = compile_model(model, support_views(model))
+    search = partial(_samples_around, Pyramid(model.features, model.max_scale), Scorer(compiled))
     samples = _joined(list(workers.map(search, objects)))
     # The tails are heavy, so that a star with no weak hit still learns from its nearest.
-    distances = (samples.scores - model.floor) / max(_WEAK * samples.scores.std(), 1e-6)
+    distances = (samples.scores - model.min_score) / max(_WEAK * samples.scores.std(), 1e-6)
     weakness = (1 + distances**2) ** -3
-    mean_gains = partial(_mean_gains, stars, len(model.weights.filters), samples)
+    mean_gains = partial(_mean_gains, compiled, len(model.weights.filters), samples)
     gains = mean_gains(weakness)
     merits = gains - mean_gains(np.ones_like(weakness))
-    surprises = _surprises(by_merit(stars, merits), gains, samples, model.part_count)
+    surprises = _surprises(by_merit(compiled, merits), gains, samples, model.part_count)
     slacks = np.quantile(surprises, _KEPT_SHARE, axis=0, weights=weakness, method="inverted_cdf")
     return Cascade(gains, merits, slacks)
 
 
-def _mean_gains(stars: Stars, filters: int, samples: _Samples, weights: Floats) -> Floats:
+def _mean_gains(compiled: CompiledModel, filters: int, samples: _Samples, weights: Floats) -> Floats:
     """For each of the model's part filters, the weighted mean of what it added."""
-    by_star = (samples.stars == np.arange(len(stars))[:, None]) * weights
-    owners, shares = part_owners(stars), filter_shares(stars, filters)
-    sums = (by_star @ samples.gains)[owners, stars.parts["identity"]] @ shares
+    by_star = (samples.components == np.arange(len(compiled))[:, None]) * weights
+    owners, shares = part_owners(compiled), filter_shares(compiled, filters)
+    sums = (by_star @ samples.gains)[owners, compiled.parts["part_id"]] @ shares
     means: Floats = sums / np.maximum(by_star.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
     return means
 
 
-def _surprises(stars: Stars, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
+def _surprises(compiled: CompiledModel, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
     """(hits, 1 + most_parts): how much more than usual the last 0, 1, 2... parts of each hit added."""
-    usual = filter_shares(stars, len(gains)) @ gains
-    surprises = np.zeros((len(samples.stars), 1 + most_parts))
-    for star, (start, stop) in enumerate(stars.stars["parts"].tolist()):
-        own = samples.stars == star
-        beyond = samples.gains[own][:, stars.parts_of(star)["identity"]] - usual[start:stop]
+    usual = filter_shares(compiled, len(gains)) @ gains
+    surprises = np.zeros((len(samples.components), 1 + most_parts))
+    for component, (start, stop) in enumerate(compiled.components["parts"].tolist()):
+        own = samples.components == component
+        beyond = samples.gains[own][:, compiled.parts_of(component)["part_id"]] - usual[start:stop]
         surprises[own, 1 : 1 + stop - start] = beyond[:, ::-1]
     return surprises.cumsum(axis=1)
 
@@ -101,24 +101,24 @@ def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Pict
 
 def _samples_around(pyramid: Pyramid, scorer: Scorer, labelled: tuple[Picture, Floats]) -> _Samples:
     picture, box = labelled
-    raster = Raster.of(read_image(picture.path or picture.name))
-    box = box_in_reach(raster, box)
-    fitting = max(float(np.median(fitting_steps(scorer.stars, pyramid, box))), 0)
+    planar = PlanarImage.of(read_image(picture.path or picture.name))
+    box = box_in_reach(planar, box)
+    fitting = max(float(np.median(fitting_steps(scorer.compiled, pyramid, box))), 0)
     found = []
     with borrowed_scratch() as scratch:
         for octaves in _OCTAVES:
             step = round(fitting + octaves * pyramid.interval)
-            unit = pyramid.unit(step)
+            unit = pyramid.stride(step)
             window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
-            level = level_under(raster, pyramid, scorer.stars, step, window, scratch)
+            level = level_under(planar, pyramid, scorer.compiled, step, window, scratch)
             found.append(_samples_in(level, window, scorer, scratch))
     return _joined(found)
 
 
 def _samples_in(level: Level, window: Window, scorer: Scorer, scratch: Scratch) -> _Samples:
-    hits = scorer.peaks(scorer.full_maps(level, window, scratch), -np.inf, scratch, each_star=True)
+    hits = scorer.peaks(scorer.full_maps(level, window, scratch), -np.inf, scratch, per_component=True)
     scores = hits["score"].copy()
-    return _Samples(hits["star"], scores, scorer.add_parts_at(level, hits, scratch))
+    return _Samples(hits["component"], scores, scorer.add_parts_at(level, hits, scratch))
 
 
 def _joined(groups: list[_Samples]) -> _Samples:

@@ -6,28 +6,28 @@ from functools import partial
 
 import numpy as np
 
-from dpm3d.model.interpolation import blends_of, is_continuous
+from dpm3d.arrays import Floats
+from dpm3d.model.interpolation import interpolated_views, is_continuous
 from dpm3d.model.model import Model
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats
-from dpm3d.training.data.training_image import Scene
-from dpm3d.training.mining.loss_augmented_inference import place_object
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.mining.loss_augmented_inference import latent_search
 from dpm3d.training.mining.miner import Miner
 
 _BULGES = np.linspace(0, 0.6, 25)
 _MOST_SCENES = 150
 
 
-def with_bulge(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
+def with_bulge(model: Model, images: Sequence[TrainingImage], workers: Workers) -> Model:
     """Chosen for the least error on objects with exact azimuths: the held-out ones, if there are any."""
-    exact = [replace(scene, targets=scene.targets[scene.targets.exact_azimuths]) for scene in scenes]
-    exact = [scene for scene in exact if len(scene.targets)]
-    exact = [scene for scene in exact if scene.held_out] or exact
-    if not (model.shape and is_continuous(model) and exact):
+    exact = [replace(image, targets=image.targets[image.targets.exact_azimuths]) for image in images]
+    exact = [image for image in exact if len(image.targets)]
+    exact = [image for image in exact if image.held_out] or exact
+    if not (model.geometry and is_continuous(model) and exact):
         return model
-    unit_blends = blends_of(replace(model, shape=replace(model.shape, bulge=1.0)))
+    unit_blends = interpolated_views(replace(model, geometry=replace(model.geometry, interpolation_bias=1.0)))
     miner = Miner(model, [replace(blend, bonus=0.0) for blend in unit_blends])
     sampled = exact[:: len(exact) // _MOST_SCENES + 1]
     seen = [each for own in workers.map(partial(_star_scores, miner), sampled) for each in own]
@@ -35,18 +35,23 @@ def with_bulge(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model
         return model
     truths, scores = map(np.array, zip(*seen, strict=True))
     bonuses = _BULGES[:, None, None] * [blend.bonus for blend in unit_blends]
-    answers = miner.stars.stars["azimuth"][(scores + bonuses).argmax(axis=2)]
+    answers = miner.compiled.components["azimuth"][(scores + bonuses).argmax(axis=2)]
     # No bulge mends a front taken for a rear, so such errors must not outweigh the rest.
     errors = viewpoints.distance(answers, truths, model.symmetry).clip(
         0, 360 / model.symmetry / len(model.views)
     )
-    return replace(model, shape=replace(model.shape, bulge=float(_BULGES[errors.mean(axis=1).argmin()])))
+    return replace(
+        model,
+        geometry=replace(model.geometry, interpolation_bias=float(_BULGES[errors.mean(axis=1).argmin()])),
+    )
 
 
-def _star_scores(miner: Miner, scene: Scene) -> list[tuple[float, Floats]]:
-    raster, every = scene.raster(), np.ones(len(miner.stars), bool)
+def _star_scores(miner: Miner, image: TrainingImage) -> list[tuple[float, Floats]]:
+    planar, every = image.planar(), np.ones(len(miner.compiled), bool)
     with borrowed_scratch() as scratch:
-        found = [place_object(miner, raster, box, every, None, scratch) for box in scene.targets.boxes]
+        found = [latent_search(miner, planar, box, every, None, scratch) for box in image.targets.boxes]
     return [
-        (azimuth, own.star_scores) for azimuth, own in zip(scene.targets.azimuths, found, strict=True) if own
+        (azimuth, own.component_scores)
+        for azimuth, own in zip(image.targets.azimuths, found, strict=True)
+        if own
     ]

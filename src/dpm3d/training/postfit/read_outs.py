@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.model.model import Model
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats
-from dpm3d.training.data.training_set import Course
+from dpm3d.training.data.training_set import TrainingSet
 from dpm3d.training.mining.latent_positives import Sighting
 
 _RIDGE = 0.05
@@ -53,21 +53,23 @@ def with_voted_azimuths(model: Model, sightings: Sequence[Sighting]) -> Model:
     return replace(model, views=tuple(views))
 
 
-def with_typical_azimuths(model: Model, course: Course) -> Model:
+def with_typical_azimuths(model: Model, training_set: TrainingSet) -> Model:
     """Each view of a 2D model reports the median of the exact labels in its bin, not the bin's centre.
 
     It comes last, because the rounds need the centres.
     """
-    recipe = course.recipe
-    if recipe.method.start == "aspect" or recipe.method.is_3d:
+    config = training_set.config
+    if config.method.start == "aspect" or config.method.is_3d:
         return model
-    labels = np.concatenate([scene.targets.azimuths[scene.targets.exact_azimuths] for scene in course.scenes])
-    labels = np.append(labels, -labels) if recipe.mirror else labels
+    labels = np.concatenate(
+        [image.targets.azimuths[image.targets.exact_azimuths] for image in training_set.images]
+    )
+    labels = np.append(labels, -labels) if config.mirror else labels
     period, views = 360 / model.symmetry, []
     for view in model.views:
         centre = view.azimuth or 0.0
         turns = viewpoints.difference(labels, centre, model.symmetry)
-        own = turns[np.abs(turns) < period / recipe.views / 2]
+        own = turns[np.abs(turns) < period / config.views / 2]
         typical = centre + np.median(np.append(own, np.zeros(_PRIOR_SIGHTINGS)))
         views.append(replace(view, azimuth=round(float(typical), 2) % period))
     return replace(model, views=tuple(views))

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from dpm3d.inference.class_detector import Finder, Wanted
+from dpm3d.arrays import Floats
+from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
-from dpm3d.structures.arrays import Floats
-from dpm3d.training.data.training_image import Scene
+from dpm3d.training.data.training_image import TrainingImage
 
 RAW = (-0.9, -0.3)
 RAW_FROM_RENDERINGS = (-0.9, -0.6)
@@ -22,15 +22,17 @@ _HITS_PER_MEGAPIXEL = 900
 _SAMPLED_MEGAPIXELS = 4
 
 
-def with_floor(model: Model, scenes: Sequence[Scene], workers: Workers) -> Model:
+def with_floor(model: Model, images: Sequence[TrainingImage], workers: Workers) -> Model:
     """A floor that lets through enough hits for high recall, and no more, as each one costs time."""
-    photos = [scene for scene in scenes if not scene.rendered]
-    areas = np.array([scene.pixels for scene in photos]) * model.enlargement**2 / 1e6
+    photos = [image for image in images if not image.rendered]
+    areas = np.array([image.pixels for image in photos]) * model.max_scale**2 / 1e6
     stride = int(np.clip(areas.sum() / _SAMPLED_MEGAPIXELS, 1, max(len(photos) // 5, 1)))
-    finder = Finder(replace(model, floor=_FLOORS[0]))
-    scores = np.sort(np.concatenate([_FLOORS[:1], *workers.map(partial(_scores, finder), photos[::stride])]))
+    class_detector = ClassDetector(replace(model, min_score=_FLOORS[0]))
+    scores = np.sort(
+        np.concatenate([_FLOORS[:1], *workers.map(partial(_scores, class_detector), photos[::stride])])
+    )
     wanted = max(round(_HITS_PER_MEGAPIXEL * areas[::stride].sum()), 1)
-    return replace(model, floor=min(float(scores[-wanted:][0]), _FLOORS[1]))
+    return replace(model, min_score=min(float(scores[-wanted:][0]), _FLOORS[1]))
 
 
 def best_threshold(result: LabelResult | None, least: float, most: float) -> float:
@@ -43,5 +45,5 @@ def best_threshold(result: LabelResult | None, least: float, most: float) -> flo
     return float(np.clip(scores[last : last + 2].mean(), least, most))
 
 
-def _scores(finder: Finder, scene: Scene) -> Floats:
-    return finder.hits(scene.raster(), Wanted(-np.inf))["score"].copy()
+def _scores(class_detector: ClassDetector, image: TrainingImage) -> Floats:
+    return class_detector.hits(image.planar(), DetectionFilter(-np.inf))["score"].copy()

@@ -9,25 +9,23 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.datasets.dataset import Picture, path_of
 from dpm3d.errors import InputError
-from dpm3d.inference.nms import suppress
+from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner.crops import Cropper, fit_encoding, grid_for
 from dpm3d.inference.refiner.proposals import final_rule
-from dpm3d.inference.refiner.refiner import Observer
+from dpm3d.inference.refiner.refiner import RoiHead
 from dpm3d.io.images import image_size
 from dpm3d.model.model import Model
-from dpm3d.model.refiner_weights import NETWORK, Encoding, Heads, Kind, Refinement, check_available
+from dpm3d.model.refiner_weights import NETWORK, CropPca, Kind, Mlp, RefinerWeights, check_available
 from dpm3d.runtime.workers import Workers
-from dpm3d.structures.arrays import Array, Floats, Mask
 from dpm3d.structures.detections import Detections
 from dpm3d.training.refiner.folds import apart_from, calibrating, folds_of
 from dpm3d.training.refiner.ground_truth import LOOSE_FIT, Truth
 from dpm3d.training.refiner.head_calibration import Trial, boxes_improve, judge
 from dpm3d.training.refiner.optimizer import initial_heads, trained
 from dpm3d.training.refiner.samples import TARGET, Lesson, Study, examples_of
-
-__all__ = ["check_available", "fit_refinement"]
 
 
 class _Effort(NamedTuple):
@@ -42,7 +40,7 @@ _ENCODING_PICTURES = 100
 _FINAL_SHARE, _FINAL_PACE = 0.3, 0.4
 
 
-def fit_refinement(
+def fit_refiner(
     model: Model,
     kind: Kind,
     pictures: Sequence[Picture],
@@ -55,7 +53,7 @@ def fit_refinement(
     memory: int,
     overlap: float = LOOSE_FIT,
     rendered: bool = False,
-) -> tuple[Refinement, list[Detections]]:
+) -> tuple[RefinerWeights, list[Detections]]:
     """The refinement, and its suppressed detections on the held-out pictures by heads that never saw them.
 
     Args:
@@ -76,13 +74,13 @@ def fit_refinement(
         examples = _examples(encoding, _lessons(encoding, studies, memory), mirror, seed, workers)
         taught = [apart_from(fold, truths) for fold in folds]
         *fold_heads, heads = _heads(*examples, taught, _EFFORTS[kind].epochs, model.symmetry, seed)
-        observers = [Observer(encoding, own, mirror) for own in fold_heads]
+        observers = [RoiHead(encoding, own, mirror) for own in fold_heads]
         trials = _trials(studies, folds, observers, workers, move=True)
         if not (moves_boxes := boxes_improve([*trials.values()])):
             trials = _trials(studies, folds, observers, workers, move=False)
-        model = replace(model, suppression=final_rule(model.suppression, moves_boxes))
+        model = replace(model, nms=final_rule(model.nms, moves_boxes))
         elevations = np.concatenate([truth.objects.elevations for truth in truths])
-        trust = judge(
+        calibration = judge(
             [*trials.values()],
             [trials[at] for at in _members(calibrating(truths, scanned, held_out))],
             model,
@@ -91,10 +89,12 @@ def fit_refinement(
             elevations=elevations[np.isfinite(elevations)],
             rendered=rendered,
         )
-        refined = [trials[at].sightings.conclude(trust, model.symmetry) for at in _members(held_out)]
-    stored = Heads(heads.hidden.astype(np.float16), heads.output)
-    refinement = Refinement(encoding, stored, trust, mirror, NETWORK if kind == "deep" else None)
-    return refinement, [own[suppress(own.boxes, own.scores, model.suppression)] for own in refined]
+        refined = [trials[at].sightings.conclude(calibration, model.symmetry) for at in _members(held_out)]
+    stored = Mlp(heads.hidden.astype(np.float16), heads.output)
+    refiner_weights = RefinerWeights(
+        encoding, stored, calibration, mirror, NETWORK if kind == "deep" else None
+    )
+    return refiner_weights, [own[non_max_suppression(own.boxes, own.scores, model.nms)] for own in refined]
 
 
 def _study(picture: Picture, found: Detections | None, label: str) -> Study:
@@ -107,7 +107,7 @@ def _members(chosen: Mask) -> list[int]:
     return [at for at, is_member in enumerate(chosen) if is_member]
 
 
-def _encoding(kind: Kind, studies: list[Study], workers: Workers) -> Encoding:
+def _encoding(kind: Kind, studies: list[Study], workers: Workers) -> CropPca:
     shown = [study for study in studies if study.truth.objects]
     grid = grid_for(kind, np.vstack([study.truth.objects.boxes for study in shown]))
     sample = shown[:: math.ceil(len(shown) / _ENCODING_PICTURES)]
@@ -116,10 +116,10 @@ def _encoding(kind: Kind, studies: list[Study], workers: Workers) -> Encoding:
 
 def _sample_cells(kind: Kind, grid: tuple[int, int], study: Study) -> Floats:
     objects = study.truth.objects.boxes[:2]
-    return Cropper(study.raster()).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
+    return Cropper(study.planar()).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
 
 
-def _lessons(encoding: Encoding, studies: list[Study], memory: int) -> list[Lesson]:
+def _lessons(encoding: CropPca, studies: list[Study], memory: int) -> list[Lesson]:
     counts = [len(study.truth.objects) for study in studies]
     room = memory // (encoding.inputs + TARGET.itemsize)
     total = min(_EFFORTS[encoding.kind].examples * math.sqrt(sum(counts)), room)
@@ -137,7 +137,7 @@ def _shares(weights: list[int], total: float) -> list[int]:
 
 
 def _examples(
-    encoding: Encoding, lessons: list[Lesson], mirror: bool, seed: int, workers: Workers
+    encoding: CropPca, lessons: list[Lesson], mirror: bool, seed: int, workers: Workers
 ) -> tuple[Array, Array]:
     most = sum(lesson.around_objects + lesson.around_candidates for lesson in lessons)
     inputs, targets, count = np.empty((most, encoding.inputs), np.int8), np.empty(most, TARGET), 0
@@ -149,7 +149,7 @@ def _examples(
 
 def _heads(
     inputs: Array, targets: Array, taught: list[Mask], epochs: int, symmetry: int, seed: int
-) -> list[Heads]:
+) -> list[Mlp]:
     """Heads from each set of pictures; and last, the first of those trained a little longer on all."""
     random = np.random.default_rng(seed)
     start = initial_heads(inputs.shape[1], random)
@@ -164,7 +164,7 @@ def _heads(
 
 
 def _trials(
-    studies: list[Study], folds: list[Mask], observers: list[Observer], workers: Workers, move: bool
+    studies: list[Study], folds: list[Mask], observers: list[RoiHead], workers: Workers, move: bool
 ) -> dict[int, Trial]:
     """By picture, what the heads that never saw it make of its candidates."""
     trials: dict[int, Trial] = {}
@@ -174,5 +174,5 @@ def _trials(
     return trials
 
 
-def _trial(observer: Observer, move: bool, study: Study) -> Trial:
-    return Trial(study.truth, observer.look(study.raster(), study.candidates, move))
+def _trial(observer: RoiHead, move: bool, study: Study) -> Trial:
+    return Trial(study.truth, observer.look(study.planar(), study.candidates, move))

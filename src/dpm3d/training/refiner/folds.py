@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from dpm3d.structures.arrays import Mask
+from dpm3d.arrays import Mask
 from dpm3d.training.refiner.ground_truth import Truth
 
 _ENOUGH_OBJECTS = 15

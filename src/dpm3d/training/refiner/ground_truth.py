@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.rows import DONT_CARE
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Floats, Ints, Mask
 from dpm3d.structures.objects import Objects
 
 LOOSE_FIT = 0.5
@@ -28,13 +28,13 @@ class Truth(NamedTuple):
 
     def nearest(self, windows: Floats) -> tuple[Ints, Floats]:
         """The object that each box overlaps most, or -1, and that overlap."""
-        overlaps = np.pad(boxes.overlaps(windows, self.objects.boxes), [(0, 0), (1, 0)])
+        overlaps = np.pad(boxes.pairwise_iou(windows, self.objects.boxes), [(0, 0), (1, 0)])
         return overlaps.argmax(axis=1) - 1, overlaps.max(axis=1)
 
     def excuses(self, windows: Floats) -> Mask:
         regions = self.excused.boxes
         shares = np.where(
-            self.excused.crowd, boxes.coverage(windows, regions), boxes.overlaps(windows, regions)
+            self.excused.crowd, boxes.pairwise_ioa(windows, regions), boxes.pairwise_iou(windows, regions)
         )
         excused: Mask = shares.max(axis=1, initial=0) >= LOOSE_FIT
         return excused

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logsumexp
 
-from dpm3d.inference.nms import suppress
+from dpm3d.arrays import Floats, Mask
+from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT
-from dpm3d.inference.refiner.refiner import Sightings
-from dpm3d.model.model import Model, Suppression
-from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_CUES, Trust
+from dpm3d.inference.refiner.refiner import HeadOutputs
+from dpm3d.model.model import Model, NmsConfig
+from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_CUES, HeadCalibration
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.arrays import Floats, Mask
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 from dpm3d.training.refiner.ground_truth import LOOSE_FIT, Truth
@@ -33,7 +33,7 @@ _FROM_RENDERINGS = np.array([1.0, 1.0, 3.0])
 
 class Trial(NamedTuple):
     truth: Truth
-    sightings: Sightings
+    sightings: HeadOutputs
 
 
 def boxes_improve(trials: Sequence[Trial]) -> bool:
@@ -51,13 +51,13 @@ def judge(
     overlap: float,
     elevations: Floats,
     rendered: bool,
-) -> Trust:
+) -> HeadCalibration:
     """`calibrating` are the trials whose raw scores can be believed. `elevations` are all the labels."""
     seen, objects = _best_sightings(trials)
     azimuth = _azimuth_weights(seen, objects, model)
     if rendered and model.knows_azimuths and azimuth is not None and azimuth[0]:
         azimuth = _FROM_RENDERINGS
-    return Trust(
+    return HeadCalibration(
         moves_boxes,
         _score_weights(calibrating, model, overlap),
         azimuth,
@@ -72,12 +72,12 @@ def _is_gain(gains: Floats) -> bool:
 
 
 def _paired_overlaps(first: Floats, second: Floats) -> Floats:
-    return np.array([boxes.overlaps(a[None], b[None]).item() for a, b in zip(first, second, strict=True)])
+    return np.array([boxes.pairwise_iou(a[None], b[None]).item() for a, b in zip(first, second, strict=True)])
 
 
-def _best_sightings(trials: Sequence[Trial]) -> tuple[Sightings, Objects]:
+def _best_sightings(trials: Sequence[Trial]) -> tuple[HeadOutputs, Objects]:
     """For each object that was found, before or after moving, its sighting with the best raw score."""
-    seen, objects = [Sightings(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
+    seen, objects = [HeadOutputs(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
     for truth, sightings in trials:
         order = np.argsort(-sightings.found.scores, kind="stable")
         halfway = (sightings.found.boxes + sightings.boxes) / 2  # favours neither
@@ -85,14 +85,14 @@ def _best_sightings(trials: Sequence[Trial]) -> tuple[Sightings, Objects]:
         seen.append(sightings.take(order[partners >= 0]))
         objects.append(truth.objects[partners[partners >= 0]])
     found, placed, outputs = zip(*seen, strict=True)
-    return Sightings(
+    return HeadOutputs(
         Detections.concatenate(found), np.vstack(placed), np.vstack(outputs)
     ), Objects.concatenate(objects)
 
 
 def _score_weights(trials: Sequence[Trial], model: Model, overlap: float) -> Floats:
     usual = _USUAL_SCORE_WEIGHTS - (_USUAL_SCORE_WEIGHTS[1] * model.threshold, 0, 0, 0)
-    plain_cues, plain_right = _survivors(trials, usual, model.suppression, overlap)
+    plain_cues, plain_right = _survivors(trials, usual, model.nms, overlap)
     plain = _logistic_fit(plain_cues, plain_right, usual, with_heads=False)
     mixed = _logistic_fit(plain_cues, plain_right, usual, with_heads=True)
     signs = np.where(plain_right, 1, -1)
@@ -100,17 +100,17 @@ def _score_weights(trials: Sequence[Trial], model: Model, overlap: float) -> Flo
     if plain_right.sum() < _LEAST_CASES or not _is_gain(gains):
         return plain
     # New weights let other boxes survive, and it is those that must be calibrated.
-    return _logistic_fit(*_survivors(trials, mixed, model.suppression, overlap), usual, with_heads=True)
+    return _logistic_fit(*_survivors(trials, mixed, model.nms, overlap), usual, with_heads=True)
 
 
 def _survivors(
-    trials: Sequence[Trial], weights: Floats, rule: Suppression, overlap: float
+    trials: Sequence[Trial], weights: Floats, rule: NmsConfig, overlap: float
 ) -> tuple[Floats, Mask]:
     """The cues of the detections that survive suppression and are not excused, and which are right."""
     cues: list[Floats] = [np.empty((0, SCORE_CUES))]
     rights: list[Mask] = [np.empty(0, bool)]
     for truth, sightings in trials:
-        kept = suppress(sightings.boxes, sightings.score_cues @ weights, rule)
+        kept = non_max_suppression(sightings.boxes, sightings.score_cues @ weights, rule)
         right = truth.claims(sightings.boxes[kept], overlap) >= 0
         counted = right | ~truth.excuses(sightings.boxes[kept])
         cues.append(sightings.score_cues[kept[counted]])
@@ -130,7 +130,7 @@ def _logistic_fit(cues: Floats, right: Mask, usual: Floats, with_heads: bool) ->
     return weights
 
 
-def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats | None:
+def _azimuth_weights(seen: HeadOutputs, objects: Objects, model: Model) -> Floats | None:
     known = np.flatnonzero(np.isfinite(objects.azimuths))
     seen, objects, symmetry = seen.take(known), objects[known], model.symmetry
     cues = seen.azimuth_cues(symmetry)
@@ -156,7 +156,7 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
         return damped
 
     # Coarse labels cannot vouch for the head's angle, only for its side. A 3D model's views are exact.
-    only_side = model.shape is not None and not objects.exact_azimuths.any()
+    only_side = model.geometry is not None and not objects.exact_azimuths.any()
     mixed = fitted(np.array([1.0, 0, _FIRM_AXIS if only_side else 0]))
     if not model.knows_azimuths:
         chance = errors(np.arange(0, 360.0, 5)[:, None]).mean(axis=0)
@@ -169,7 +169,7 @@ def _azimuth_weights(seen: Sightings, objects: Objects, model: Model) -> Floats 
     return mixed if doubts_well or _is_gain(gains) else fitted(np.array([0.0, 1, 2]))
 
 
-def _elevation_line(seen: Sightings, objects: Objects, usual: float) -> tuple[float, float]:
+def _elevation_line(seen: HeadOutputs, objects: Objects, usual: float) -> tuple[float, float]:
     known = np.isfinite(objects.elevations)
     true, estimates = objects.elevations[known], seen.outputs[known, ELEVATION] * ELEVATION_UNIT
     return (

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import expit, softmax
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import STEPS_PER_UNIT
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Heads
+from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Mlp
 from dpm3d.runtime.jit import kernel
-from dpm3d.structures.arrays import Array, Floats, Ints
 
 _UNITS = 224
 _BATCH = 256
@@ -21,13 +21,13 @@ _KNEE = 0.3
 _AZIMUTH_WEIGHT = 0.5
 
 
-def initial_heads(inputs: int, random: np.random.Generator) -> Heads:
+def initial_heads(inputs: int, random: np.random.Generator) -> Mlp:
     hidden = random.standard_normal((inputs + 1, _UNITS), np.float32) * (0.3 / math.sqrt(inputs))
-    return Heads(hidden, np.zeros((_UNITS + 1, OUTPUTS), np.float32))
+    return Mlp(hidden, np.zeros((_UNITS + 1, OUTPUTS), np.float32))
 
 
 def trained(
-    start: Heads,
+    start: Mlp,
     inputs: Array,
     targets: Array,
     rows: Ints,
@@ -36,9 +36,9 @@ def trained(
     pace: float,
     symmetry: int,
     random: np.random.Generator,
-) -> Heads:
+) -> Mlp:
     """AdamW on the given rows. The rate rises briefly to `pace` times the usual one, and falls to nothing."""
-    heads = Heads(start.hidden.copy(), start.output.copy())
+    heads = Mlp(start.hidden.copy(), start.output.copy())
     moments = [np.zeros((2, layer.size), np.float32) for layer in (heads.hidden, heads.output)]
     steps = math.ceil(epochs * len(rows) / _BATCH)
     order = np.resize(
@@ -55,7 +55,7 @@ def trained(
     return heads
 
 
-def gradients(heads: Heads, inputs: Floats, targets: Array, symmetry: int) -> tuple[Floats, Floats]:
+def gradients(heads: Mlp, inputs: Floats, targets: Array, symmetry: int) -> tuple[Floats, Floats]:
     """Of the mean loss, for the hidden and the output layer."""
     units = np.maximum(inputs @ heads.hidden[:-1] + heads.hidden[-1], 0)
     at_outputs = _loss_slopes(units @ heads.output[:-1] + heads.output[-1], targets, symmetry) / len(inputs)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from dpm3d.features.planar_image import Raster
+from dpm3d.arrays import Array, Floats
+from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT, mirrored_shifts, shifts_between
 from dpm3d.io.images import read_image
-from dpm3d.model.refiner_weights import Encoding
+from dpm3d.model.refiner_weights import CropPca
 from dpm3d.structures import boxes
-from dpm3d.structures.arrays import Array, Floats
 from dpm3d.structures.detections import Detections
 from dpm3d.training.refiner.ground_truth import LOOSE_FIT, Truth
 
@@ -42,8 +42,8 @@ class Study(NamedTuple):
     truth: Truth
     candidates: Detections
 
-    def raster(self) -> Raster:
-        return Raster.of(read_image(self.path))
+    def planar(self) -> PlanarImage:
+        return PlanarImage.of(read_image(self.path))
 
 
 class Lesson(NamedTuple):
@@ -55,10 +55,10 @@ class Lesson(NamedTuple):
     around_candidates: int
 
 
-def examples_of(encoding: Encoding, mirror: bool, seed: int, lesson: Lesson) -> tuple[Array, Array]:
+def examples_of(encoding: CropPca, mirror: bool, seed: int, lesson: Lesson) -> tuple[Array, Array]:
     """The inputs and the targets."""
     random = np.random.default_rng([seed, lesson.picture])
-    study, cropper = lesson.study, Cropper(lesson.study.raster())
+    study, cropper = lesson.study, Cropper(lesson.study.planar())
     windows = np.vstack(
         [
             _jittered(study.truth.objects.boxes, lesson.around_objects, _OBJECT_JITTER, random),

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.model.model import Weights
 from dpm3d.runtime.simd import MOST_LANES
-from dpm3d.structures.arrays import Floats
 
 SMALL = MOST_LANES
 """The length of a spring's or a bias's block: one vector on any CPU of a cluster."""
 BIAS_GAIN = 10.0
 """A feature is multiplied by its gain, which regularises its weight by 1 / gain²."""
-SPRING_GAINS = {4: np.full(4, 0.3), 6: np.repeat([0.05, 0.3], 3)}
+DEFORMATION_GAINS = {4: np.full(4, 0.3), 6: np.repeat([0.05, 0.3], 3)}
 _LEAST_STIFFNESS = {4: 0.001, 6: 0.015}
 """Both by a spring's length. A 3D spring that is slack, or pulls away from its anchor, lets its part drift
 along the unseen depth and gain score there, which examples lifted before the solve cannot show."""
@@ -21,31 +21,33 @@ class Blocks:
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        springs, roots = len(weights.springs), len(weights.roots)
-        sizes = [SMALL] * (springs + 2 * roots) + [cells.size for cells in (*weights.roots, *weights.filters)]
+        deformations, roots = len(weights.deformations), len(weights.roots)
+        sizes = [SMALL] * (deformations + 2 * roots) + [
+            cells.size for cells in (*weights.roots, *weights.filters)
+        ]
         starts = np.cumsum([0, *sizes])
-        self.springs, self.biases, self.priors, self.roots, self.filters = np.split(
-            starts[:-1], springs + roots * np.arange(4)
+        self.deformations, self.biases, self.priors, self.roots, self.filters = np.split(
+            starts[:-1], deformations + roots * np.arange(4)
         )
         self.size = int(starts[-1])
 
     def lower_bounds(self) -> Floats:
         """For the vector's leading entries."""
-        count, length = self._weights.springs.shape
+        count, length = self._weights.deformations.shape
         bounds = np.full((count, SMALL), -np.inf, np.float32)
-        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / SPRING_GAINS[length][-1]
+        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / DEFORMATION_GAINS[length][-1]
         return bounds.ravel()
 
     def weights_of(self, vector: Floats) -> Weights:
         old = self._weights
-        length = old.springs.shape[1]
-        springs = vector[self.springs[:, None] + np.arange(length)] * SPRING_GAINS[length]
+        length = old.deformations.shape[1]
+        deformations = vector[self.deformations[:, None] + np.arange(length)] * DEFORMATION_GAINS[length]
         return Weights(
             roots=tuple(
                 vector[start : start + root.size].reshape(root.shape)
                 for start, root in zip(self.roots, old.roots, strict=True)
             ),
             filters=vector[self.size - old.filters.size :].reshape(old.filters.shape),
-            springs=springs,
+            deformations=deformations,
             biases=np.stack([vector[self.biases] * BIAS_GAIN, vector[self.priors]], axis=1),
         )

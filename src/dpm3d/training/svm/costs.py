@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Ints
 from dpm3d.model.model import Model
-from dpm3d.structures.arrays import Floats, Ints
 
 _CONTEST_SHARES = (5.0, 1.0)
 """Where the loss is all the view's, and where it is all the overlap's."""

@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.simd import LANES, cursor, load, maximum, splat, store, where
-from dpm3d.structures.arrays import Array, Floats, Ints, Mask
 from dpm3d.training.mining.joint_features import SparseVector
 
 BACKGROUND = SparseVector(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0, np.float32))

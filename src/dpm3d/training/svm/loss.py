@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dpm3d.arrays import Floats, Mask
 from dpm3d.model.model import Model
 from dpm3d.structures import viewpoints
-from dpm3d.structures.arrays import Floats, Mask
 from dpm3d.structures.objects import Objects
 from dpm3d.training.methods import Method
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.runtime.jit import kernel, subroutine
 from dpm3d.runtime.simd import LANES, cursor, fma, load, maximum, splat, store, total
-from dpm3d.structures.arrays import Array, Floats, Ints
 from dpm3d.training.svm.examples import Examples
 
 _MOST_SWEEPS = 60
