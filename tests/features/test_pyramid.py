@@ -17,7 +17,7 @@ PIXELS = texture(0, 256, 192)
 
 
 def whole_level(pyramid, planar, step):
-    *_, level = pyramid.chain(planar, range(min(step % 10, step), step + 1, 10), Scratch())
+    *_, level = pyramid.levels(planar, range(min(step % 10, step), step + 1, 10), Scratch())
     return level
 
 
@@ -40,16 +40,16 @@ def test_a_patch_is_padded_outside_its_grid(level, window):
 @given(st.integers(-20, 20), st.integers(0, 45), st.integers(1, 12))
 def test_chains_hold_every_step_once(first, count, interval):
     steps = range(first, first + count)
-    assert sorted(step for chain in Pyramid(Hog(), interval=interval).chains(steps) for step in chain) == [
-        *steps
-    ]
+    assert sorted(
+        step for chain in Pyramid(Hog(), interval=interval).octave_groups(steps) for step in chain
+    ) == [*steps]
 
 
 def test_steps_and_units_are_inverse():
     pyramid = Pyramid(Hog(), max_scale=2, interval=5)
     assert [pyramid.stride(step) for step in (0, 5, 10)] == [4, 8, 16]
-    assert pyramid.step_of(pyramid.stride(7)) == pytest.approx(7)
-    assert pyramid.last_step(PlanarImage.of(PIXELS[:80])) == 10
+    assert pyramid.level_of(pyramid.stride(7)) == pytest.approx(7)
+    assert pyramid.last_level(PlanarImage.of(PIXELS[:80])) == 10
 
 
 def test_parts_see_halved_cells_in_the_top_octave_and_the_octave_above_elsewhere():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dpm3d.features.hog import Hog
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Pyramid, Window
-from dpm3d.inference.local_search import fitting_steps, level_under, positions_around
+from dpm3d.inference.local_search import crop_level, matching_levels, positions_around
 from dpm3d.inference.scorer import Scorer
 from dpm3d.model.compiler import compile_model
 from dpm3d.model.interpolation import support_views
@@ -28,14 +28,14 @@ def test_stars_score_on_their_crop_as_on_the_whole_level(model, step, window):
     )
     *_, whole = PYRAMID.chain(planar, range(0, step + 1, 10), scratch)
     due = scorer.full_maps(whole, window, scratch).scores.copy()
-    crop = level_under(planar, PYRAMID, scorer.compiled, step, window, scratch)
+    crop = crop_level(planar, PYRAMID, scorer.compiled, step, window, scratch)
     np.testing.assert_allclose(scorer.full_maps(crop, window, scratch).scores, due, atol=1e-4)
 
 
 def test_at_its_fitting_step_a_star_has_the_area_of_the_box():
     model = random_2d_model()
     compiled = compile_model(model, support_views(model))
-    units = PYRAMID.stride(0) * 2 ** (fitting_steps(compiled, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
+    units = PYRAMID.stride(0) * 2 ** (matching_levels(compiled, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
     assert boxes.areas(compiled.components["box"]) * units**2 == pytest.approx([6000] * len(compiled))
 
 

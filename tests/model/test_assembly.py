@@ -33,7 +33,7 @@ def looking(model, **changes):
 def defined_scores(model, blend, level):
     """Pepik's eq. 3, 9 and 10, straight from the stored weights."""
     weights, total, parts = model.weights, 0, {}
-    for index, share in blend.shares:
+    for index, share in blend.weights:
         view = model.views[index]
         root, filters = (
             mirrored(cells, model.features.mirror_order) if view.mirrored else cells

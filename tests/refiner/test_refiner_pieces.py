@@ -9,10 +9,10 @@ from scipy.special import huber, log_expit, log_softmax
 
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.crops import Cropper, fit_encoding
-from dpm3d.inference.refiner.heads import mirrored_shifts, shifted, shifts_between
+from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca
+from dpm3d.inference.refiner.heads import apply_deltas, encode_deltas, mirrored_deltas
 from dpm3d.inference.refiner.proposals import USUAL_COUNT, choose_proposals
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Mlp
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, Mlp
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
@@ -33,7 +33,7 @@ def encoding():
     cells = Cropper(PlanarImage.of(texture(0, 99, 99))).cells(
         "hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT
     )
-    return fit_encoding("hog", GRID, cells)
+    return fit_crop_pca("hog", GRID, cells)
 
 
 def test_gradients_are_those_of_the_loss():
@@ -49,11 +49,15 @@ def test_gradients_are_those_of_the_loss():
 
     def loss(hidden, output):
         out = np.maximum(inputs @ hidden[:-1] + hidden[-1], 0) @ output[:-1] + output[-1]
-        errors = np.c_[out[:, SHIFTS] - targets["shifts"], out[:, ELEVATION] - targets["elevation"]]
-        fits = targets["fits"] * log_expit(out[:, FITS]) + (1 - targets["fits"]) * log_expit(-out[:, FITS])
-        bells = azimuth_density.agreement(targets["azimuth"], targets["tolerance"], 2)
+        errors = np.c_[out[:, BOX_DELTAS] - targets["shifts"], out[:, ELEVATION] - targets["elevation"]]
+        fits = targets["fits"] * log_expit(out[:, IOU_LOGITS]) + (1 - targets["fits"]) * log_expit(
+            -out[:, IOU_LOGITS]
+        )
+        bells = azimuth_density.soft_targets(targets["azimuth"], targets["tolerance"], 2)
         turns = (
-            bells / bells.sum(axis=1)[:, None] * log_softmax(out[:, AZIMUTH] @ azimuth_density.WAVES, axis=1)
+            bells
+            / bells.sum(axis=1)[:, None]
+            * log_softmax(out[:, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)
         )
         return (np.nansum(huber(0.3, errors)) / 0.6 - np.nansum(fits) - np.nansum(turns) / 2) / len(inputs)
 
@@ -83,10 +87,10 @@ def test_doubt_between_front_and_rear_halves_the_confidence_and_is_not_averaged(
 
 def test_shifts_lead_to_their_target_in_the_mirror_too():
     window, target = np.array([[10.0, 20, 60, 50]]), np.array([[14.0, 17, 70, 52]])
-    shifts = shifts_between(window, target)
-    np.testing.assert_allclose(shifted(window, shifts), target)
+    shifts = encode_deltas(window, target)
+    np.testing.assert_allclose(apply_deltas(window, shifts), target)
     np.testing.assert_allclose(
-        shifted(boxes.mirror(window, 99), mirrored_shifts(shifts)), boxes.mirror(target, 99)
+        apply_deltas(boxes.mirror(window, 99), mirrored_deltas(shifts)), boxes.mirror(target, 99)
     )
 
 

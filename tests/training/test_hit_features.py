@@ -23,7 +23,7 @@ SCRATCH = FencedScratch()
 def assert_scores_are_products(model, level, window):
     """One hit of each star. A bulge is no weight, and is set only after learning."""
     blends = [
-        replace(blend, bonus=0.0) for blend in interpolated_views(model, 50 if is_continuous(model) else None)
+        replace(blend, bias=0.0) for blend in interpolated_views(model, 50 if is_continuous(model) else None)
     ]
     vector = vector_of(model.weights)
     for blend in blends:

@@ -54,18 +54,18 @@ class Pyramid:
     def stride(self, step: int) -> float:
         return self.features.cell / self.scale(step)
 
-    def step_of(self, unit: float) -> float:
+    def level_of(self, unit: float) -> float:
         """The fractional step at which a coarse cell spans `unit` pixels."""
         return self.interval * math.log2(unit * self.max_scale / self.features.cell)
 
-    def last_step(self, planar: PlanarImage) -> int:
-        return math.floor(self.step_of(min(planar.width, planar.height) / _FEWEST_CELLS) + 1e-9)
+    def last_level(self, planar: PlanarImage) -> int:
+        return math.floor(self.level_of(min(planar.width, planar.height) / _FEWEST_CELLS) + 1e-9)
 
-    def chains(self, steps: range) -> list[range]:
+    def octave_groups(self, steps: range) -> list[range]:
         """The steps in groups an octave apart. A group shares pictures and grids, and no two share any."""
         return [steps[first :: self.interval] for first in range(min(self.interval, len(steps)))]
 
-    def chain(self, planar: PlanarImage, steps: Sequence[int], scratch: Scratch) -> Iterator[Level]:
+    def levels(self, planar: PlanarImage, steps: Sequence[int], scratch: Scratch) -> Iterator[Level]:
         """The levels of one of `chains`, each made when it is asked for."""
         picture = planar.scaled(self.scale(steps[0]) * self._oversampling(steps[0]))
         level, picture = self._level(picture, steps[0], 0, 0, scratch)

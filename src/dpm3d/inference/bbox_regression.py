@@ -15,11 +15,11 @@ def regress_boxes(model: Model, compiled: CompiledModel, hits: Array, size: tupl
     if model.box_weights is None:
         return clipped
     weights = model.box_weights[compiled.components["view"][hits["component"]]]
-    moves = np.einsum("ni,nic->nc", layout(model, compiled, hits, clipped), weights)
+    moves = np.einsum("ni,nic->nc", bbox_regression_features(model, compiled, hits, clipped), weights)
     return boxes.clip(clipped + moves * np.tile(boxes.sizes(clipped), 2), *size)
 
 
-def layout(model: Model, compiled: CompiledModel, hits: Array, clipped: Floats) -> Floats:
+def bbox_regression_features(model: Model, compiled: CompiledModel, hits: Array, clipped: Floats) -> Floats:
     """The centres of the root and of each part, from the clipped box's centre and in its size; then a 1.
 
     A star between views takes the anchors of the nearest view, whose weights it uses.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d.arrays import Floats, Ints, Mask
-from dpm3d.inference.hits import part_owners
+from dpm3d.inference.hits import part_components
 from dpm3d.model.compiled import CompiledModel
 from dpm3d.model.model import Cascade
 from dpm3d.runtime.scratch import aligned, round_up
@@ -28,11 +28,11 @@ class CascadePlan(NamedTuple):
 
     @classmethod
     def of(cls, compiled: CompiledModel, cascade: Cascade) -> "CascadePlan":
-        compiled = by_merit(compiled, cascade.part_priorities)
+        compiled = sorted_by_priority(compiled, cascade.part_priorities)
         leads = _leads(compiled)
         leading, others = _with_parts(compiled, leads), _with_parts(compiled, ~leads)
         so_far = np.r_[
-            0, np.cumsum(filter_shares(others, len(cascade.mean_part_scores)) @ cascade.mean_part_scores)
+            0, np.cumsum(filter_weights(others, len(cascade.mean_part_scores)) @ cascade.mean_part_scores)
         ]
 
         def hopes(starts: Ints, stops: Ints) -> Floats:
@@ -43,17 +43,17 @@ class CascadePlan(NamedTuple):
         star_hopes = hopes(starts, stops)
         leading.components["bias"] += star_hopes[:, None]
         return cls(
-            leading, others, star_hopes, hopes(np.arange(len(others.parts)), stops[part_owners(others)])
+            leading, others, star_hopes, hopes(np.arange(len(others.parts)), stops[part_components(others)])
         )
 
 
-def by_merit(compiled: CompiledModel, merits: Floats) -> CompiledModel:
+def sorted_by_priority(compiled: CompiledModel, merits: Floats) -> CompiledModel:
     """The same stars, each with its part of most merit first."""
-    order = np.lexsort((-filter_shares(compiled, len(merits)) @ merits, part_owners(compiled)))
+    order = np.lexsort((-filter_weights(compiled, len(merits)) @ merits, part_components(compiled)))
     return replace(compiled, parts=compiled.parts[order])
 
 
-def filter_shares(compiled: CompiledModel, filters: int) -> Floats:
+def filter_weights(compiled: CompiledModel, filters: int) -> Floats:
     """(parts, filters): the weight of each of the model's filters in each of the stars' parts."""
     shares = np.zeros((len(compiled.parts), filters), np.float32)
     for row, (start, stop) in zip(shares, compiled.parts["terms"].tolist(), strict=True):
@@ -64,7 +64,7 @@ def filter_shares(compiled: CompiledModel, filters: int) -> Floats:
 
 def _leads(compiled: CompiledModel) -> Mask:
     """Which parts lead: the first few of each star, and then all that fit in the same vectors of filters."""
-    ranks = np.arange(len(compiled.parts)) - compiled.components["parts"][part_owners(compiled), 0]
+    ranks = np.arange(len(compiled.parts)) - compiled.components["parts"][part_components(compiled), 0]
     leads, filters = np.zeros(len(ranks), bool), set[int]()
     for part in np.argsort(ranks, kind="stable"):
         own = set(compiled.terms["filter"][slice(*compiled.parts["terms"][part])].tolist())

@@ -89,10 +89,10 @@ class ClassDetector:
         sides = boxes.sizes(self.scorer.compiled.components["box"]).max(axis=1)
         max_scale = min(MAX_SCALE, math.sqrt(MAX_PIXELS / (planar.width * planar.height)))
         finest = wanted.min_size / sides.max() if wanted.min_size else self.pyramid.stride(0)
-        first = math.floor(self.pyramid.step_of(max(finest, self.model.features.cell / max_scale)) + 1e-9)
+        first = math.floor(self.pyramid.level_of(max(finest, self.model.features.cell / max_scale)) + 1e-9)
         last = _ALL_STEPS
         if wanted.max_size:
-            last = math.ceil(self.pyramid.step_of(wanted.max_size / sides.min()))
+            last = math.ceil(self.pyramid.level_of(wanted.max_size / sides.min()))
         floor = self.model.min_score if self.refiner else max(self.model.min_score, self._threshold(wanted))
         return Job(self.search, range(first, last + 1), floor, self.model.padding)
 

@@ -10,7 +10,7 @@ from dpm3d.model.compiled import CompiledModel
 from dpm3d.model.compiler import component_parts
 from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Geometry3D, Model
-from dpm3d.model.projection import picture_axes
+from dpm3d.model.projection import image_axes
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
@@ -49,7 +49,7 @@ def _lifts(model: Model, geometry: Geometry3D, blend: InterpolatedView) -> Float
     for part in component_parts(model, blend):
         flat = not model.weights.deformations_are_3d
         lifts[part.part_id] = (
-            picture_axes(geometry, blend.azimuth or 0).T @ part.deformation.lift
+            image_axes(geometry, blend.azimuth or 0).T @ part.deformation.lift
             if flat
             else part.deformation.lift
         )
@@ -58,5 +58,5 @@ def _lifts(model: Model, geometry: Geometry3D, blend: InterpolatedView) -> Float
 
 def _cuboid(geometry: Geometry3D, blend: InterpolatedView) -> Floats:
     origin: Floats = blend.mix(geometry.origins)
-    corners: Floats = _CORNERS * geometry.extents @ picture_axes(geometry, blend.azimuth or 0).T
+    corners: Floats = _CORNERS * geometry.extents @ image_axes(geometry, blend.azimuth or 0).T
     return corners + origin

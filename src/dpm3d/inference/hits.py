@@ -40,7 +40,7 @@ def window_boxes(compiled: CompiledModel, hits: Array) -> Floats:
     return boxes
 
 
-def part_owners(compiled: CompiledModel) -> Ints:
+def part_components(compiled: CompiledModel) -> Ints:
     """The star that each part belongs to."""
     return np.repeat(np.arange(len(compiled)), np.diff(compiled.components["parts"])[:, 0])
 
@@ -48,7 +48,7 @@ def part_owners(compiled: CompiledModel) -> Ints:
 def part_boxes(compiled: CompiledModel, hits: Array, count: int) -> Floats:
     """(hits, count, 4) in pixels, under each part's identity; NaN where the star lacks the part."""
     anchors = np.full((len(compiled), count, 2), np.nan)
-    anchors[part_owners(compiled), compiled.parts["part_id"]] = np.stack(
+    anchors[part_components(compiled), compiled.parts["part_id"]] = np.stack(
         [compiled.parts["x"], compiled.parts["y"]], axis=1
     )
     positions = np.stack([hits["x"], hits["y"]], axis=1)[:, None]

@@ -13,7 +13,7 @@ from dpm3d.model.compiled import MAX_DISPLACEMENT, PART_SIZE
 from dpm3d.model.compiler import ComponentPart, component_parts
 from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model
-from dpm3d.model.projection import deformation_of, picture_axes, project_anchors
+from dpm3d.model.projection import deformation_of, image_axes, project_anchors
 
 MOVES = np.array(list(product(range(-MAX_DISPLACEMENT, MAX_DISPLACEMENT + 1), repeat=3)))
 """Every displacement that a part may make in the object frame, in fine cells."""
@@ -36,7 +36,7 @@ def place_jointly(
         blend = blends[int(hit["component"])]
         azimuth = blend.azimuth or 0.0
         _, remainders = project_anchors(geometry, azimuth, blend.mix(geometry.origins))
-        projected = MOVES @ picture_axes(geometry, azimuth).T
+        projected = MOVES @ image_axes(geometry, azimuth).T
         for part in component_parts(model, blend):
             shifts = np.rint(projected - remainders[part.part_id]).astype(int)
             du, dv = shifts.clip(-MAX_DISPLACEMENT, MAX_DISPLACEMENT).T + MAX_DISPLACEMENT

@@ -14,17 +14,17 @@ from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
 
 
-def box_in_reach(planar: PlanarImage, box: Floats) -> Floats:
+def clamp_box(planar: PlanarImage, box: Floats) -> Floats:
     """A finite box, made neither empty, nor vastly larger than the picture, nor vastly far from it."""
     longest = 4 * max(planar.width, planar.height)
     centre = np.clip(boxes.centres(box), -longest, longest)
     return boxes.from_centres(centre, np.clip(boxes.sizes(box), 1, longest))
 
 
-def fitting_steps(compiled: CompiledModel, pyramid: Pyramid, box: Floats) -> Floats:
+def matching_levels(compiled: CompiledModel, pyramid: Pyramid, box: Floats) -> Floats:
     """For each star, the fractional step at which it has the box's area."""
     units = np.sqrt(boxes.areas(box) / boxes.areas(compiled.components["box"]))
-    steps: Floats = pyramid.step_of(1) + pyramid.interval * np.log2(units)
+    steps: Floats = pyramid.level_of(1) + pyramid.interval * np.log2(units)
     return steps
 
 
@@ -35,7 +35,7 @@ def positions_around(centre: Floats, reach: Floats, unit: float) -> Window:
     return Window(left, top, right - left + 1, bottom - top + 1)
 
 
-def level_under(
+def crop_level(
     planar: PlanarImage,
     pyramid: Pyramid,
     compiled: CompiledModel,
@@ -62,17 +62,17 @@ def best_hit_at(
     among: Mask | None = None,
 ) -> Array:
     """The best star, of all or `among` some, for a finite box. Each is tried at the box's size."""
-    sized = box_in_reach(planar, box)
+    sized = clamp_box(planar, box)
     centre = boxes.centres(sized)
     # Stars of nearly one size share a level.
-    fitting = fitting_steps(scorer.compiled, pyramid, sized)
+    fitting = matching_levels(scorer.compiled, pyramid, sized)
     steps = (round(fitting.min()) + 3 * np.rint((fitting - fitting.min()) / 3)).astype(int)
     found = []
     tried = np.ones(len(steps), bool) if among is None else among
     for step in np.unique(steps[tried]).tolist():
         window = positions_around(centre, np.zeros(2), pyramid.stride(step))
         components = np.flatnonzero(tried & (steps == step))
-        level = level_under(planar, pyramid, scorer.compiled, step, window, scratch)
+        level = crop_level(planar, pyramid, scorer.compiled, step, window, scratch)
         hits = no_hits(4 * len(components))
         index, down, across = np.indices((len(components), 2, 2)).reshape(3, -1)
         hits["component"], hits["x"], hits["y"], hits["stride"] = (

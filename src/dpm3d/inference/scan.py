@@ -31,8 +31,8 @@ class Job(NamedTuple):
 def scan(planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[Job], threads: int) -> list[Array]:
     """Each job's hits, in an order that does not depend on the number of threads."""
     first = min(job.steps.start for job in jobs)
-    chains = pyramid.chains(
-        range(first, min(max(job.steps.stop for job in jobs), pyramid.last_step(planar) + 1))
+    chains = pyramid.octave_groups(
+        range(first, min(max(job.steps.stop for job in jobs), pyramid.last_level(planar) + 1))
     )
     chain_bytes = _BYTES_PER_PIXEL * planar.width * planar.height * pyramid.scale(first) ** 2
     with open_workers(max(1, min(threads, len(chains), int(_MEMORY_FOR_CHAINS / chain_bytes)))) as workers:
@@ -59,7 +59,7 @@ def _scan_chain(
 ) -> list[list[Array]]:
     found: list[list[Array]] = [[] for _ in jobs]
     with borrowed_scratch() as scratch:
-        for step, level in zip(steps, pyramid.chain(planar, steps, scratch), strict=True):
+        for step, level in zip(steps, pyramid.levels(planar, steps, scratch), strict=True):
             for job, hits in zip(jobs, found, strict=True):
                 if step in job.steps:
                     pieces = windows(planar, level, job.padding)

@@ -13,7 +13,7 @@ from dpm3d.model.model import Model, Part, View
 from dpm3d.model.projection import (
     ProjectedDeformation,
     deformation_of,
-    picture_axes,
+    image_axes,
     project_anchors,
     project_deformation,
 )
@@ -44,12 +44,12 @@ def root_corner(model: Model, view: View) -> tuple[int, int]:
 
 def component_parts(model: Model, blend: InterpolatedView) -> list[ComponentPart]:
     sources: dict[int, list[tuple[View, Part, float]]] = {}
-    for index, weight in blend.shares:
+    for index, weight in blend.weights:
         for part in model.views[index].parts:
             sources.setdefault(part.part_id, []).append((model.views[index], part, weight))
     if model.geometry and model.weights.deformations_are_3d:
         azimuth = blend.azimuth or 0.0
-        axes = picture_axes(model.geometry, azimuth)
+        axes = image_axes(model.geometry, azimuth)
         anchors, remainders = project_anchors(model.geometry, azimuth, blend.mix(model.geometry.origins))
         return [
             ComponentPart(
@@ -80,7 +80,7 @@ def compile_model(model: Model, blends: Sequence[InterpolatedView]) -> CompiledM
     terms: list[tuple[int, int, int, float]] = []
     for blend in blends:
         first_term, first_part = len(terms), len(parts)
-        for index, weight in blend.shares:
+        for index, weight in blend.weights:
             view = model.views[index]
             left, top = root_corner(model, view)
             blocks = root_bank.blocks(model.weights.roots, view.root, view.mirrored)
@@ -95,7 +95,7 @@ def compile_model(model: Model, blends: Sequence[InterpolatedView]) -> CompiledM
             deformation = part.presence * part.deformation.coefficients
             parts.append((part.part_id, *part.anchor, (first_term, len(terms)), deformation))
             bias -= part.presence * part.deformation.constant
-        biases = bias + blend.bonus, bias + blend.bonus + prior
+        biases = bias + blend.bias, bias + blend.bias + prior
         azimuth = np.nan if blend.azimuth is None else blend.azimuth
         components.append(
             (blend.nearest, azimuth, _box(model, blend), root_terms, (first_part, len(parts)), biases)

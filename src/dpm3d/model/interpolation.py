@@ -16,17 +16,17 @@ _LEAST_SHARE = 0.05
 @dataclass(frozen=True)
 class InterpolatedView:
     azimuth: float | None
-    shares: tuple[tuple[int, float], ...]
+    weights: tuple[tuple[int, float], ...]
     """Views and their weights, which sum to 1, the greatest first."""
-    bonus: float = 0.0
+    bias: float = 0.0
 
     @property
     def nearest(self) -> int:
-        return self.shares[0][0]
+        return self.weights[0][0]
 
     def mix(self, per_view: Any) -> Any:
         """The weighted sum of an array's rows, which stand for views."""
-        return sum(weight * np.asarray(per_view[view]) for view, weight in self.shares)
+        return sum(weight * np.asarray(per_view[view]) for view, weight in self.weights)
 
 
 def is_continuous(model: Model) -> bool:

@@ -46,12 +46,12 @@ def project_deformation(deformation: Floats, axes: Floats, remainder: Floats) ->
     )
 
 
-def picture_axes(geometry: Geometry3D, azimuth: float) -> Floats:
+def image_axes(geometry: Geometry3D, azimuth: float) -> Floats:
     return camera_axes(azimuth, geometry.elevation)[:2]
 
 
 def project_anchors(geometry: Geometry3D, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
     """Each part's corner in whole fine cells from the box's centre, and how far rounding moved it."""
-    corners = geometry.centres @ picture_axes(geometry, azimuth).T + origin - PART_SIZE / 2
+    corners = geometry.centres @ image_axes(geometry, azimuth).T + origin - PART_SIZE / 2
     anchors = np.rint(corners).astype(int)
     return anchors, anchors - corners

@@ -13,20 +13,20 @@ Kind: TypeAlias = Literal["hog", "deep"]
 NETWORK = "facebook/dinov2-small"
 CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 3 * 384}
 """HOG and four of colour; or three layers of the network."""
-BOX_CUES = 5
+BOX_FEATURES = 5
 """Inputs that describe the box itself: its aspect, and which of its sides lie on the picture's edge."""
 
 HARMONICS = 12
-SHIFTS = slice(0, 4)
-FITS = slice(4, 6)
+BOX_DELTAS = slice(0, 4)
+IOU_LOGITS = slice(4, 6)
 ELEVATION = 6
 AZIMUTH = slice(7, 7 + 2 * HARMONICS)
 OUTPUTS = AZIMUTH.stop
 """The heads' outputs: a shift of each side, the log odds of a loose and of a tight fit, an elevation, and
 the cosine then sine coefficients of the azimuth's log density."""
 
-SCORE_CUES = 4
-AZIMUTH_CUES = 3
+SCORE_FEATURES = 4
+AZIMUTH_FEATURES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class CropPca:
 
     @property
     def inputs(self) -> int:
-        return int(self.grid[0] * self.grid[1] * self.axes.shape[1] + len(self.mean) + BOX_CUES)
+        return int(self.grid[0] * self.grid[1] * self.axes.shape[1] + len(self.mean) + BOX_FEATURES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +64,9 @@ class HeadCalibration:
 
     moves_boxes: bool
     score: Floats
-    """(SCORE_CUES,): the weights of 1, the raw score and the two fits in a detection's log odds."""
+    """(SCORE_FEATURES,): the weights of 1, the raw score and the two fits in a detection's log odds."""
     azimuth: Floats | None
-    """(AZIMUTH_CUES,): the weights of the head, the view and the view's axis in the azimuth's log density."""
+    """(AZIMUTH_FEATURES,): the weights of the head, the view and the view's axis in the azimuth's log density."""
     elevation: tuple[float, float] | None
     """Degrees for each unit of the head's output, and degrees added. None if no label had an elevation."""
 

@@ -124,9 +124,9 @@ def _check_refinement(stored: refiner_weights.RefinerWeights) -> None:
     check_array("the refiner's scales", encoding.scales, (channels,))
     check_array("the refiner's hidden layer", heads.hidden, (encoding.inputs + 1, None))
     check_array("the refiner's outputs", heads.output, (heads.hidden.shape[1] + 1, refiner_weights.OUTPUTS))
-    check_array("the refiner's score weights", calibration.score, (refiner_weights.SCORE_CUES,))
+    check_array("the refiner's score weights", calibration.score, (refiner_weights.SCORE_FEATURES,))
     if calibration.azimuth is not None:
-        check_array("the refiner's azimuth weights", calibration.azimuth, (refiner_weights.AZIMUTH_CUES,))
+        check_array("the refiner's azimuth weights", calibration.azimuth, (refiner_weights.AZIMUTH_FEATURES,))
     _require(
         all(abs(term) <= 90 for term in calibration.elevation or ()),
         "its refiner's elevation is out of range",

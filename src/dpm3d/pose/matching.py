@@ -104,8 +104,10 @@ def place_parts(
             if not found:
                 raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")
             placed.append(found.best)
-    moves = place_jointly(model, miner.blends, [each.level for each in placed], [each.hit for each in placed])
-    described = Decoder(model, miner.blends, miner.compiled).decode(
+    moves = place_jointly(
+        model, miner.component_views, [each.level for each in placed], [each.hit for each in placed]
+    )
+    described = Decoder(model, miner.component_views, miner.compiled).decode(
         joined([each.hit for each in placed]), known.boxes
     )
     parts_3d = np.tile((geometry.centres + moves) / geometry.extents.max(), (len(known), 1, 1))

@@ -45,7 +45,7 @@ def plan_steps(training_set: TrainingSet, assessment: Assessment, max_scale: flo
         filters = config.views * (_ROOT_FILTERS + config.parts * with_parts)
         return searched * (_SECONDS_PER_MEGAPIXEL[0] + _SECONDS_PER_MEGAPIXEL[1] * filters)
 
-    def step_of(plan: Round) -> Step:
+    def level_of(plan: Round) -> Step:
         searched = min(plan.batches * plan.megapixels, megapixels[False]) + objects * _MEGAPIXELS_PER_OBJECT
         return Step(
             plan.title,
@@ -58,7 +58,7 @@ def plan_steps(training_set: TrainingSet, assessment: Assessment, max_scale: flo
     )
     title = "measuring, and fitting the refiner" if assessment.refiner else "measuring"
     measuring = Step(title, seconds(scanned, True), partial(_on_model, assessment))
-    return [*map(step_of, first_rounds(config)), measuring, *map(step_of, last_rounds())]
+    return [*map(level_of, first_rounds(config)), measuring, *map(level_of, last_rounds())]
 
 
 def run_steps(steps: list[Step], state: State, workspace: Workspace, workers: Workers) -> State:

@@ -11,7 +11,7 @@ from dpm3d.structures import viewpoints
 PHASES = np.arange(0.0, 360, 3)
 """Where densities are sampled. A phase is an azimuth times the symmetry."""
 _ORDERS = np.radians(np.outer(np.arange(1, HARMONICS + 1), PHASES))
-WAVES = (np.vstack([np.cos(_ORDERS), np.sin(_ORDERS)])).astype(np.float32)
+FOURIER_BASIS = (np.vstack([np.cos(_ORDERS), np.sin(_ORDERS)])).astype(np.float32)
 """(2 × HARMONICS, phases)."""
 NEAR = 22.5
 """A confidence is the probability that the true phase lies this near."""
@@ -20,7 +20,7 @@ _TURNS = viewpoints.difference(PHASES[None], PHASES[:, None])
 _WINDOWS = np.exp(-0.5 * np.minimum(np.abs(_TURNS) / 10, 6) ** 2).astype(np.float32)
 
 
-def agreement(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
+def soft_targets(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
     """(N, phases): a bell round each label, which is wide for a coarse one."""
     widths = np.hypot(_LABEL_NOISE, symmetry * tolerances / 2)[:, None]
     strayed = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths
@@ -28,10 +28,12 @@ def agreement(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
     return allowed
 
 
-def cues(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
-    """(N, phases, AZIMUTH_CUES): the head's log density, and the nearness to the view and to its axis."""
+def features(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
+    """(N, phases, AZIMUTH_FEATURES): the head's log density, and the nearness to the view and to its axis."""
     turns = np.radians(PHASES - symmetry * views[:, None])
-    stacked: Floats = np.stack([product(coefficients, WAVES), np.cos(turns), np.cos(2 * turns)], axis=2)
+    stacked: Floats = np.stack(
+        [product(coefficients, FOURIER_BASIS), np.cos(turns), np.cos(2 * turns)], axis=2
+    )
     return np.nan_to_num(stacked)  # a view without an azimuth says nothing
 
 

@@ -16,7 +16,7 @@ from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
-STEPS_PER_UNIT = 24
+QUANTIZATION_SCALE = 24
 """Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
 _CONTEXT = 1.15
 """The cells span this many times the box."""
@@ -59,7 +59,7 @@ class Cropper:
                 np.einsum("ncd->nd", cells) * (encoding.scales / cells.shape[1]),
                 self._box_cues(*batch),
             )
-            steps = np.hstack(pieces, dtype=np.float32) * STEPS_PER_UNIT
+            steps = np.hstack(pieces, dtype=np.float32) * QUANTIZATION_SCALE
             inputs.append(np.rint(steps).clip(-127, 127).astype(np.int8))
         return np.vstack(inputs)
 
@@ -113,7 +113,7 @@ def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:
     return columns, round(_LAYOUTS[kind].cells / columns)
 
 
-def fit_encoding(kind: Kind, grid: tuple[int, int], cells: Floats) -> CropPca:
+def fit_crop_pca(kind: Kind, grid: tuple[int, int], cells: Floats) -> CropPca:
     """Principal axes of sample cells, (N, cells, channels)."""
     flat = cells.reshape(-1, cells.shape[2])
     variances, axes = np.linalg.eigh(np.cov(flat.T))

@@ -16,7 +16,7 @@ _STRONG = 1 / 3
 """How far up the range of a picture's scores a hit must lie to be a candidate beyond the usual count."""
 
 
-def final_rule(rule: NmsConfig, moves_boxes: bool) -> NmsConfig:
+def final_nms(rule: NmsConfig, moves_boxes: bool) -> NmsConfig:
     """Boxes that have moved onto one object overlap well, so neighbours need less suppressing."""
     return replace(rule, iou=max(rule.iou, _AFTER_MOVING)) if moves_boxes else rule
 

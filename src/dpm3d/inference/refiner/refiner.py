@@ -11,10 +11,18 @@ from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import mirrored, outputs_of, shifted
-from dpm3d.inference.refiner.proposals import LOOSE, choose_proposals, final_rule
+from dpm3d.inference.refiner.heads import apply_deltas, mirrored, outputs_of
+from dpm3d.inference.refiner.proposals import LOOSE, choose_proposals, final_nms
 from dpm3d.model.model import Model, NmsConfig
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, SHIFTS, CropPca, HeadCalibration, Mlp
+from dpm3d.model.refiner_weights import (
+    AZIMUTH,
+    BOX_DELTAS,
+    ELEVATION,
+    IOU_LOGITS,
+    CropPca,
+    HeadCalibration,
+    Mlp,
+)
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
@@ -31,20 +39,20 @@ class HeadOutputs(NamedTuple):
     outputs: Floats
 
     @property
-    def score_cues(self) -> Floats:
-        return np.column_stack([np.ones(len(self.found)), self.found.scores, self.outputs[:, FITS]])
+    def score_features(self) -> Floats:
+        return np.column_stack([np.ones(len(self.found)), self.found.scores, self.outputs[:, IOU_LOGITS]])
 
-    def azimuth_cues(self, symmetry: int) -> Floats:
-        return azimuth_density.cues(self.outputs[:, AZIMUTH], self.found.azimuths, symmetry)
+    def azimuth_features(self, symmetry: int) -> Floats:
+        return azimuth_density.features(self.outputs[:, AZIMUTH], self.found.azimuths, symmetry)
 
     def take(self, rows: Ints) -> "HeadOutputs":
         return HeadOutputs(self.found[rows], self.boxes[rows], self.outputs[rows])
 
-    def conclude(self, calibration: HeadCalibration, symmetry: int) -> Detections:
+    def decode(self, calibration: HeadCalibration, symmetry: int) -> Detections:
         found = self.found
-        columns = {"boxes": self.boxes, "scores": expit(self.score_cues @ calibration.score)}
+        columns = {"boxes": self.boxes, "scores": expit(self.score_features @ calibration.score)}
         if calibration.azimuth is not None:
-            log_densities = self.azimuth_cues(symmetry) @ calibration.azimuth
+            log_densities = self.azimuth_features(symmetry) @ calibration.azimuth
             turned, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
             columns["azimuths"] = turned if calibration.azimuth[0] else found.azimuths
         if calibration.elevation:
@@ -65,22 +73,22 @@ class RoiHead:
         self._encoding, self._mirror = encoding, mirror
         self._heads = Mlp(heads.hidden.astype(np.float32), heads.output.astype(np.float32))
 
-    def look(self, planar: PlanarImage, found: Detections, move: bool) -> HeadOutputs:
+    def forward(self, planar: PlanarImage, found: Detections, move: bool) -> HeadOutputs:
         """With `move`, candidates that move to the same place are merged, and looked at again there."""
         cropper = Cropper(planar)
         inside = boxes.clip(found.boxes, *cropper.size)
         if not (move and len(found)):
             return HeadOutputs(found, found.boxes, self._outputs(cropper, inside, self._mirror))
         outputs = self._outputs(cropper, inside, both_ways=False)
-        moved = boxes.clip(shifted(inside, outputs[:, SHIFTS]), *cropper.size)
+        moved = boxes.clip(apply_deltas(inside, outputs[:, BOX_DELTAS]), *cropper.size)
         leaders = non_max_suppression(moved, found.scores, _SAME_OBJECT)
-        chances = expit(outputs[:, FITS].astype(float))
+        chances = expit(outputs[:, IOU_LOGITS].astype(float))
         votes = (boxes.pairwise_iou(moved[leaders], moved) > _SAME_OBJECT.iou) * (chances.sum(axis=1) + 1e-9)
         votes[np.arange(len(leaders)), leaders] += 1e-9
         placed, outputs = votes @ moved / votes.sum(axis=1, keepdims=True), outputs[leaders]
         again = ((votes > 0) * chances[:, 0]).max(axis=1, initial=0) > _HOPELESS
         outputs[again] = self._outputs(cropper, placed[again], self._mirror)
-        placed[again] = boxes.clip(shifted(placed[again], outputs[again, SHIFTS]), *cropper.size)
+        placed[again] = boxes.clip(apply_deltas(placed[again], outputs[again, BOX_DELTAS]), *cropper.size)
         return HeadOutputs(found[leaders], placed, outputs)
 
     def _outputs(self, cropper: Cropper, windows: Floats, both_ways: bool) -> Floats:
@@ -95,7 +103,7 @@ class Refiner:
         self._stored, self._symmetry = model.refiner_weights, model.symmetry
         # Several hits on one object are worth a look only if they can move.
         self._rule = LOOSE if self._stored.calibration.moves_boxes else model.nms
-        self.nms = final_rule(model.nms, self._stored.calibration.moves_boxes)
+        self.nms = final_nms(model.nms, self._stored.calibration.moves_boxes)
         self._observer = RoiHead(self._stored.encoding, self._stored.heads, self._stored.mirror)
 
     def candidates(self, planar: PlanarImage, found_boxes: Floats, scores: Floats) -> Ints:
@@ -104,5 +112,5 @@ class Refiner:
     def refine(self, planar: PlanarImage, found: Detections, keep_boxes: bool = False) -> Detections:
         """Better boxes, viewpoints and scores, not yet suppressed. `keep_boxes` also keeps every row."""
         calibration = self._stored.calibration
-        sightings = self._observer.look(planar, found, calibration.moves_boxes and not keep_boxes)
-        return sightings.conclude(calibration, self._symmetry)
+        sightings = self._observer.forward(planar, found, calibration.moves_boxes and not keep_boxes)
+        return sightings.decode(calibration, self._symmetry)

@@ -71,11 +71,11 @@ def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
 def _background_hits(miner: Miner, visit: Visit) -> list[_Mined]:
     """Best first."""
     image, planar, search = visit.image, visit.image.planar(), ExactSearch(miner.scorer)
-    chains = miner.pyramid.chains(range(miner.pyramid.last_step(planar) + 1))
+    chains = miner.pyramid.octave_groups(range(miner.pyramid.last_level(planar) + 1))
     mined = []
     with borrowed_scratch() as scratch:
         for steps in chains[visit.phase :: PHASES]:
-            for step, level in zip(steps, miner.pyramid.chain(planar, steps, scratch), strict=True):
+            for step, level in zip(steps, miner.pyramid.levels(planar, steps, scratch), strict=True):
                 for window in windows(planar, level, miner.model.padding):
                     if len(hits := best_first(search(level, window, _FLOOR, scratch))):
                         found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)

@@ -39,7 +39,7 @@ class ComponentFeatures:
         self._order = np.asarray(model.features.mirror_order, np.int64)
         parts = component_parts(model, blend)
         deformations, biases, priors, filters, cuts = [], [], [], [], []
-        for index, share in blend.shares:
+        for index, share in blend.weights:
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
             biases.append((blocks.biases[view.root], SMALL, share * BIAS_GAIN))

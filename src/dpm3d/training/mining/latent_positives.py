@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d.arrays import Floats, Mask
-from dpm3d.inference.bbox_regression import layout
+from dpm3d.inference.bbox_regression import bbox_regression_features
 from dpm3d.inference.hits import joined, window_boxes
 from dpm3d.inference.joint_placement import place_jointly
 from dpm3d.runtime.scratch import borrowed_scratch
@@ -75,7 +75,9 @@ def mine_positives(
                     seen.append((lesson, row, found))
     if len(lessons) > 1 and seen:
         best = [found.best for _, _, found in seen]
-        place_jointly(miner.model, miner.blends, [each.level for each in best], [each.hit for each in best])
+        place_jointly(
+            miner.model, miner.component_views, [each.level for each in best], [each.hit for each in best]
+        )
     return Positives.joined([_positive(miner, gamma, *each) for each in seen])
 
 
@@ -102,6 +104,6 @@ def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:
     return Sighting(
         int(hits["component"][0]),
         float(targets.azimuths[row]),
-        layout(miner.model, miner.compiled, hits, window)[0],
+        bbox_regression_features(miner.model, miner.compiled, hits, window)[0],
         (targets.boxes[row] - window[0]) / np.tile(boxes.sizes(window[0]), 2),
     )

@@ -9,7 +9,7 @@ from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.hits import no_hits, window_boxes
-from dpm3d.inference.local_search import fitting_steps, level_under, positions_around
+from dpm3d.inference.local_search import crop_level, matching_levels, positions_around
 from dpm3d.inference.scorer import ScoreMaps
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
@@ -90,7 +90,7 @@ def latent_search(
 
     best, rivals, component_scores = [], [], np.full(len(allowed), -np.inf)
     for probe in probes:
-        level = level_under(planar, miner.pyramid, miner.compiled, probe.step, probe.window, scratch)
+        level = crop_level(planar, miner.pyramid, miner.compiled, probe.step, probe.window, scratch)
         maps = miner.scorer.full_maps(level, probe.window, scratch)
         scores = np.where(probe.overlaps >= bar, maps.scores, -np.inf)
         component_scores = np.maximum(component_scores, scores.max(axis=(1, 2)))
@@ -128,7 +128,7 @@ def _rivals(
 
 def _probes(miner: Miner, size: tuple[int, int], box: Floats, allowed: Mask) -> list[_Probe]:
     """The levels and positions near a box, with each star's overlap there."""
-    fitting = round(float(np.median(fitting_steps(miner.compiled, miner.pyramid, box)[allowed])))
+    fitting = round(float(np.median(matching_levels(miner.compiled, miner.pyramid, box)[allowed])))
     probes = []
     for step in range(max(fitting - _STEPS_AROUND, 0), fitting + _STEPS_AROUND + 1, _STEP_STRIDE):
         unit = miner.pyramid.stride(step)

@@ -13,12 +13,12 @@ from dpm3d.training.svm.blocks import Blocks
 class Miner:
     def __init__(self, model: Model, blends: list[InterpolatedView] | None = None) -> None:
         """By default there is one star for each of the model's views."""
-        self.model, self.blends = model, blends or support_views(model)
+        self.model, self.component_views = model, blends or support_views(model)
         self.pyramid = Pyramid(model.features, model.max_scale)
-        self.scorer = Scorer(compile_model(model, self.blends))
+        self.scorer = Scorer(compile_model(model, self.component_views))
         self.compiled = self.scorer.compiled
         blocks = Blocks(model.weights)
-        self._features = [ComponentFeatures(model, blend, blocks) for blend in self.blends]
+        self._features = [ComponentFeatures(model, blend, blocks) for blend in self.component_views]
         self.example_bytes = int(max(features.size for features in self._features))
 
     def features(self, level: Level, hit: Array) -> SparseVector:

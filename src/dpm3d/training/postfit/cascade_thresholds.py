@@ -18,9 +18,9 @@ from dpm3d.detector import Detector
 from dpm3d.errors import InputError
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Level, Pyramid, Window
-from dpm3d.inference.cascade import by_merit, filter_shares
-from dpm3d.inference.hits import part_owners
-from dpm3d.inference.local_search import box_in_reach, fitting_steps, level_under, positions_around
+from dpm3d.inference.cascade import filter_weights, sorted_by_priority
+from dpm3d.inference.hits import part_components
+from dpm3d.inference.local_search import clamp_box, crop_level, matching_levels, positions_around
 from dpm3d.inference.scorer import Scorer
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import read_image
@@ -63,7 +63,7 @@ def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int
     mean_gains = partial(_mean_gains, compiled, len(model.weights.filters), samples)
     gains = mean_gains(weakness)
     merits = gains - mean_gains(np.ones_like(weakness))
-    surprises = _surprises(by_merit(compiled, merits), gains, samples, model.part_count)
+    surprises = _surprises(sorted_by_priority(compiled, merits), gains, samples, model.part_count)
     slacks = np.quantile(surprises, _KEPT_SHARE, axis=0, weights=weakness, method="inverted_cdf")
     return Cascade(gains, merits, slacks)
 
@@ -71,7 +71,7 @@ def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int
 def _mean_gains(compiled: CompiledModel, filters: int, samples: _Samples, weights: Floats) -> Floats:
     """For each of the model's part filters, the weighted mean of what it added."""
     by_star = (samples.components == np.arange(len(compiled))[:, None]) * weights
-    owners, shares = part_owners(compiled), filter_shares(compiled, filters)
+    owners, shares = part_components(compiled), filter_weights(compiled, filters)
     sums = (by_star @ samples.gains)[owners, compiled.parts["part_id"]] @ shares
     means: Floats = sums / np.maximum(by_star.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
     return means
@@ -79,7 +79,7 @@ def _mean_gains(compiled: CompiledModel, filters: int, samples: _Samples, weight
 
 def _surprises(compiled: CompiledModel, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
     """(hits, 1 + most_parts): how much more than usual the last 0, 1, 2... parts of each hit added."""
-    usual = filter_shares(compiled, len(gains)) @ gains
+    usual = filter_weights(compiled, len(gains)) @ gains
     surprises = np.zeros((len(samples.components), 1 + most_parts))
     for component, (start, stop) in enumerate(compiled.components["parts"].tolist()):
         own = samples.components == component
@@ -102,15 +102,15 @@ def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Pict
 def _samples_around(pyramid: Pyramid, scorer: Scorer, labelled: tuple[Picture, Floats]) -> _Samples:
     picture, box = labelled
     planar = PlanarImage.of(read_image(picture.path or picture.name))
-    box = box_in_reach(planar, box)
-    fitting = max(float(np.median(fitting_steps(scorer.compiled, pyramid, box))), 0)
+    box = clamp_box(planar, box)
+    fitting = max(float(np.median(matching_levels(scorer.compiled, pyramid, box))), 0)
     found = []
     with borrowed_scratch() as scratch:
         for octaves in _OCTAVES:
             step = round(fitting + octaves * pyramid.interval)
             unit = pyramid.stride(step)
             window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
-            level = level_under(planar, pyramid, scorer.compiled, step, window, scratch)
+            level = crop_level(planar, pyramid, scorer.compiled, step, window, scratch)
             found.append(_samples_in(level, window, scorer, scratch))
     return _joined(found)
 

@@ -28,13 +28,13 @@ def with_bulge(model: Model, images: Sequence[TrainingImage], workers: Workers) 
     if not (model.geometry and is_continuous(model) and exact):
         return model
     unit_blends = interpolated_views(replace(model, geometry=replace(model.geometry, interpolation_bias=1.0)))
-    miner = Miner(model, [replace(blend, bonus=0.0) for blend in unit_blends])
+    miner = Miner(model, [replace(blend, bias=0.0) for blend in unit_blends])
     sampled = exact[:: len(exact) // _MOST_SCENES + 1]
     seen = [each for own in workers.map(partial(_star_scores, miner), sampled) for each in own]
     if not seen:
         return model
     truths, scores = map(np.array, zip(*seen, strict=True))
-    bonuses = _BULGES[:, None, None] * [blend.bonus for blend in unit_blends]
+    bonuses = _BULGES[:, None, None] * [blend.bias for blend in unit_blends]
     answers = miner.compiled.components["azimuth"][(scores + bonuses).argmax(axis=2)]
     # No bulge mends a front taken for a rear, so such errors must not outweigh the rest.
     errors = viewpoints.distance(answers, truths, model.symmetry).clip(

@@ -13,8 +13,8 @@ from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.datasets.dataset import Picture, path_of
 from dpm3d.errors import InputError
 from dpm3d.inference.nms import non_max_suppression
-from dpm3d.inference.refiner.crops import Cropper, fit_encoding, grid_for
-from dpm3d.inference.refiner.proposals import final_rule
+from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca, grid_for
+from dpm3d.inference.refiner.proposals import final_nms
 from dpm3d.inference.refiner.refiner import RoiHead
 from dpm3d.io.images import image_size
 from dpm3d.model.model import Model
@@ -78,7 +78,7 @@ def fit_refiner(
         trials = _trials(studies, folds, observers, workers, move=True)
         if not (moves_boxes := boxes_improve([*trials.values()])):
             trials = _trials(studies, folds, observers, workers, move=False)
-        model = replace(model, nms=final_rule(model.nms, moves_boxes))
+        model = replace(model, nms=final_nms(model.nms, moves_boxes))
         elevations = np.concatenate([truth.objects.elevations for truth in truths])
         calibration = judge(
             [*trials.values()],
@@ -89,7 +89,7 @@ def fit_refiner(
             elevations=elevations[np.isfinite(elevations)],
             rendered=rendered,
         )
-        refined = [trials[at].sightings.conclude(calibration, model.symmetry) for at in _members(held_out)]
+        refined = [trials[at].sightings.decode(calibration, model.symmetry) for at in _members(held_out)]
     stored = Mlp(heads.hidden.astype(np.float16), heads.output)
     refiner_weights = RefinerWeights(
         encoding, stored, calibration, mirror, NETWORK if kind == "deep" else None
@@ -111,7 +111,7 @@ def _encoding(kind: Kind, studies: list[Study], workers: Workers) -> CropPca:
     shown = [study for study in studies if study.truth.objects]
     grid = grid_for(kind, np.vstack([study.truth.objects.boxes for study in shown]))
     sample = shown[:: math.ceil(len(shown) / _ENCODING_PICTURES)]
-    return fit_encoding(kind, grid, np.vstack(list(workers.map(partial(_sample_cells, kind, grid), sample))))
+    return fit_crop_pca(kind, grid, np.vstack(list(workers.map(partial(_sample_cells, kind, grid), sample))))
 
 
 def _sample_cells(kind: Kind, grid: tuple[int, int], study: Study) -> Floats:
@@ -175,4 +175,4 @@ def _trials(
 
 
 def _trial(observer: RoiHead, move: bool, study: Study) -> Trial:
-    return Trial(study.truth, observer.look(study.planar(), study.candidates, move))
+    return Trial(study.truth, observer.forward(study.planar(), study.candidates, move))

@@ -13,7 +13,7 @@ from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT
 from dpm3d.inference.refiner.refiner import HeadOutputs
 from dpm3d.model.model import Model, NmsConfig
-from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_CUES, HeadCalibration
+from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_FEATURES, HeadCalibration
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
@@ -107,13 +107,13 @@ def _survivors(
     trials: Sequence[Trial], weights: Floats, rule: NmsConfig, overlap: float
 ) -> tuple[Floats, Mask]:
     """The cues of the detections that survive suppression and are not excused, and which are right."""
-    cues: list[Floats] = [np.empty((0, SCORE_CUES))]
+    cues: list[Floats] = [np.empty((0, SCORE_FEATURES))]
     rights: list[Mask] = [np.empty(0, bool)]
     for truth, sightings in trials:
-        kept = non_max_suppression(sightings.boxes, sightings.score_cues @ weights, rule)
+        kept = non_max_suppression(sightings.boxes, sightings.score_features @ weights, rule)
         right = truth.claims(sightings.boxes[kept], overlap) >= 0
         counted = right | ~truth.excuses(sightings.boxes[kept])
-        cues.append(sightings.score_cues[kept[counted]])
+        cues.append(sightings.score_features[kept[counted]])
         rights.append(right[counted])
     return np.vstack(cues), np.concatenate(rights)
 
@@ -133,8 +133,8 @@ def _logistic_fit(cues: Floats, right: Mask, usual: Floats, with_heads: bool) ->
 def _azimuth_weights(seen: HeadOutputs, objects: Objects, model: Model) -> Floats | None:
     known = np.flatnonzero(np.isfinite(objects.azimuths))
     seen, objects, symmetry = seen.take(known), objects[known], model.symmetry
-    cues = seen.azimuth_cues(symmetry)
-    allowed = np.log(azimuth_density.agreement(objects.azimuths, objects.azimuth_tolerances, symmetry))
+    cues = seen.azimuth_features(symmetry)
+    allowed = np.log(azimuth_density.soft_targets(objects.azimuths, objects.azimuth_tolerances, symmetry))
 
     def surprises(weights: Floats) -> Floats:
         densities = cues @ weights

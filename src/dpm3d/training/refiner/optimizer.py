@@ -7,8 +7,8 @@ from scipy.special import expit, softmax
 
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.crops import STEPS_PER_UNIT
-from dpm3d.model.refiner_weights import AZIMUTH, ELEVATION, FITS, OUTPUTS, SHIFTS, Mlp
+from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, Mlp
 from dpm3d.runtime.jit import kernel
 
 _UNITS = 224
@@ -45,7 +45,7 @@ def trained(
         np.concatenate([random.permutation(rows) for _ in range(math.ceil(epochs))]), (steps, _BATCH)
     )
     kept = random.random((4 * _BATCH, inputs.shape[1])) >= _INPUT_DROPOUT
-    masks = kept * np.float32(1 / (STEPS_PER_UNIT * (1 - _INPUT_DROPOUT)))
+    masks = kept * np.float32(1 / (QUANTIZATION_SCALE * (1 - _INPUT_DROPOUT)))
     for step, batch in enumerate(order):
         mask = masks[random.integers(3 * _BATCH) :][:_BATCH]
         slopes = gradients(heads, inputs[batch] * mask, targets[batch], symmetry)
@@ -73,18 +73,18 @@ def _layer_gradient(below: Floats, above: Floats) -> Floats:
 def _loss_slopes(outputs: Floats, targets: Array, symmetry: int) -> Floats:
     """Huber's loss for shifts and elevation, and the log likelihood for fits and azimuth."""
     slopes = np.zeros_like(outputs)
-    slopes[:, SHIFTS] = ((outputs[:, SHIFTS] - targets["shifts"]) / _KNEE).clip(-1, 1) / 2
+    slopes[:, BOX_DELTAS] = ((outputs[:, BOX_DELTAS] - targets["shifts"]) / _KNEE).clip(-1, 1) / 2
     slopes[:, ELEVATION] = ((outputs[:, ELEVATION] - targets["elevation"]) / _KNEE).clip(-1, 1) / 2
-    slopes[:, FITS] = expit(outputs[:, FITS]) - targets["fits"]
+    slopes[:, IOU_LOGITS] = expit(outputs[:, IOU_LOGITS]) - targets["fits"]
     known = np.isfinite(targets["azimuth"])
     labels = targets[known]
-    densities = softmax(outputs[known, AZIMUTH] @ azimuth_density.WAVES, axis=1)
-    wanted = azimuth_density.agreement(labels["azimuth"], labels["tolerance"], symmetry)
+    densities = softmax(outputs[known, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)
+    wanted = azimuth_density.soft_targets(labels["azimuth"], labels["tolerance"], symmetry)
     coarse = labels["tolerance"] > 0
     if not coarse.all():  # exact labels teach the angle, and a coarse one need only pick the side
         wanted[coarse] *= densities[coarse] + 1e-6
     wanted /= wanted.sum(axis=1, keepdims=True)
-    slopes[known, AZIMUTH] = _AZIMUTH_WEIGHT * (densities - wanted) @ azimuth_density.WAVES.T
+    slopes[known, AZIMUTH] = _AZIMUTH_WEIGHT * (densities - wanted) @ azimuth_density.FOURIER_BASIS.T
     return np.nan_to_num(slopes, copy=False)
 
 

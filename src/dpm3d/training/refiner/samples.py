@@ -9,7 +9,7 @@ from scipy.special import expit
 from dpm3d.arrays import Array, Floats
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import ELEVATION_UNIT, mirrored_shifts, shifts_between
+from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, mirrored_deltas
 from dpm3d.io.images import read_image
 from dpm3d.model.refiner_weights import CropPca
 from dpm3d.structures import boxes
@@ -70,7 +70,7 @@ def examples_of(encoding: CropPca, mirror: bool, seed: int, lesson: Lesson) -> t
     flipped = mirror & (random.random(len(windows)) < 0.5)
     targets = _targets(study.truth, windows)
     targets["picture"] = lesson.picture
-    targets["shifts"][flipped] = mirrored_shifts(targets["shifts"][flipped])
+    targets["shifts"][flipped] = mirrored_deltas(targets["shifts"][flipped])
     targets["azimuth"][flipped] *= -1
     return cropper.inputs(encoding, windows, flipped[:, None]), targets
 
@@ -91,7 +91,7 @@ def _targets(truth: Truth, windows: Floats) -> Array:
     movable, fitting = overlaps >= _MOVABLE, overlaps >= LOOSE_FIT
     judged = fitting | ~truth.excuses(windows)
     targets["fits"][judged] = expit((overlaps[judged, None] - _FIT_OVERLAPS) / _FIT_SOFTNESS)
-    targets["shifts"][movable] = shifts_between(windows[movable], truth.objects.boxes[partners[movable]])
+    targets["shifts"][movable] = encode_deltas(windows[movable], truth.objects.boxes[partners[movable]])
     seen = truth.objects[partners[fitting]]
     targets["elevation"][fitting] = seen.elevations / ELEVATION_UNIT
     targets["azimuth"][fitting], targets["tolerance"][fitting] = seen.azimuths, seen.azimuth_tolerances
