@@ -31,13 +31,16 @@ def test_a_model_scores_as_its_high_recall_results_do(command, options):
     write_model("strict.safetensors", threshold=99.0)
     command(f"detect strict.safetensors truth.csv -o found.csv --threshold=-inf {options}")
     direct = figures(command, f"strict.safetensors {options}")
+    assert direct["thing"]["operating_point"] == {"threshold": 99, "precision": None, "recall": 0}
+    direct["thing"]["operating_point"] = None
     assert direct == figures(command, "found.csv --label thing")
     assert direct["thing"]["detections"] >= 4
 
 
 def test_the_library_gives_the_same_figures(command, thing):
     truth = load_dataset("truth.csv")
-    result = evaluate(truth, detect_dataset(thing, truth, threshold=-math.inf))["thing"]
+    found = detect_dataset(thing, truth, threshold=-math.inf)
+    result = evaluate(truth, found, threshold=thing.model.threshold)["thing"]
     assert (result.recall, result.median_error) == (100, 180)
     assert figures(command, "thing.safetensors") == {"thing": result.as_dict()}
 

@@ -31,7 +31,7 @@ def test_what_is_neutral():
     small = Objects([[900, 0, 950, 24]], "car", -9)
     results = Objects.concatenate([found([0, 1, 1, 2, 3]).pictures[0].objects, small])
     levels = evaluate(truth, Dataset((Picture("a", None, results),)), protocol="kitti")["car"].levels
-    assert levels["moderate"].matches.neutral.tolist() == [False, True, False, True, True, True]
+    assert levels["moderate"].matches.ignored.tolist() == [False, True, False, True, True, True]
     assert levels["hard"].matches.true.tolist() == [True, False, False, True, False, False]
 
 

@@ -15,7 +15,7 @@ NOISE = RANDOM.normal(0, 6, 200) + 180 * (RANDOM.random(200) < 0.15)
 
 
 @pytest.mark.parametrize(
-    ("named", "fault"),
+    ("predicted", "fault"),
     [
         (TRUE + 90, "have a constant offset of about +90° from the truth"),
         (TRUE - 20, "have a constant offset of about -20° from the truth"),
@@ -23,14 +23,14 @@ NOISE = RANDOM.normal(0, 6, 200) + 180 * (RANDOM.random(200) < 0.15)
         (90 - TRUE, "be mirrored: about 90° minus the truth"),
     ],
 )
-def test_a_wrong_convention_is_named(named, fault):
-    assert convention_fault(TRUE, named) == fault
-    assert convention_fault(TRUE, named + NOISE).startswith(fault[:10])
+def test_a_wrong_convention_is_named(predicted, fault):
+    assert convention_fault(TRUE, predicted) == fault
+    assert convention_fault(TRUE, predicted + NOISE).startswith(fault[:10])
 
 
-@pytest.mark.parametrize("named", [TRUE + NOISE, np.round(TRUE / 90) * 90, TRUE[::-1], 0 * TRUE])
-def test_a_noisy_binned_or_poor_detector_is_not_blamed_on_conventions(named):
-    assert convention_fault(TRUE, named) is None
+@pytest.mark.parametrize("predicted", [TRUE + NOISE, np.round(TRUE / 90) * 90, TRUE[::-1], 0 * TRUE])
+def test_a_noisy_binned_or_poor_detector_is_not_blamed_on_conventions(predicted):
+    assert convention_fault(TRUE, predicted) is None
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from scenes import found, scene
 from dpm3d.metrics import evaluate
 
 
-def views(true, named, tolerances=0, **settings):
+def views(true, predicted, tolerances=0, **settings):
     places = range(len(true))
     truth = scene(places, azimuths=true, azimuth_tolerances=tolerances)
-    return evaluate(truth, found(places, azimuths=named), **settings)["car"]
+    return evaluate(truth, found(places, azimuths=predicted), **settings)["car"]
 
 
 def test_the_better_scored_of_two_has_the_wrong_view():

@@ -45,7 +45,7 @@ def test_matches_lead_back_to_pictures_and_rows():
     matches = car(truth, results).matches
     assert (matches.found.pictures.tolist(), matches.found.rows.tolist()) == ([1, 1], [2, 1])
     assert (matches.true.tolist(), matches.false.tolist()) == ([True, False], [False, True])
-    assert (matches.of_partners(matches.truth.rows, -1).tolist(), matches.missed.rows.tolist()) == (
+    assert (matches.of_matched_gt(matches.truth.rows, -1).tolist(), matches.missed.rows.tolist()) == (
         [1, -1],
         [2],
     )

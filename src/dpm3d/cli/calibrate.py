@@ -29,7 +29,7 @@ def calibrate(
     \b
     dpm3d calibrate car_final.mat VOC2007 -o car.safetensors
     """
-    from dpm3d.datasets import default_split, load_dataset
+    from dpm3d.datasets import load_split
     from dpm3d.detector import Detector, load, model_paths
     from dpm3d.io.files import check_output
     from dpm3d.training.postfit import cascade_thresholds
@@ -38,6 +38,6 @@ def calibrate(
     check_output(output, [*model_paths(model), data])
     if output.suffix.lower() != ".safetensors":
         raise InputError(f"{output}: end the model's name with .safetensors")
-    dataset = load_dataset(data, split or default_split(data, "train"))
+    dataset = load_split(data, "train", split)
     cascade_thresholds.calibrate(detector, dataset, seed=seed, threads=threads).save(output)
     _log.info("Wrote %s, which --fast can search with.", output)

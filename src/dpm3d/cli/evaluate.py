@@ -81,6 +81,7 @@ def evaluate(
     dpm3d eval kitti results/ --label car --json
     """
     from dpm3d import datasets, metrics
+    from dpm3d.datasets.plausibility import require_stated_sizes
     from dpm3d.io.files import check_output
     from dpm3d.metrics.evaluation import check_settings
 
@@ -99,17 +100,25 @@ def evaluate(
         check_output(report, [truth, scored])
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: end the report's name with .html")
-    labelled = datasets.load_dataset(truth, split or datasets.default_split(truth, "test"))
+    labelled = datasets.load_split(truth, "test", split)
     if detector:
         label = label or detector.model.label
         labelled.require_label(label)
+        require_stated_sizes(labelled)
         found = replace(_detections_as(label, detector, labelled, search, threads, cluster), source=scored)
     else:
         found = datasets.load_results(scored, labelled)
         if any(search.values()):
             raise InputError(f"{scored}: holds finished results, and the search options are for a model")
     evaluation = metrics.evaluate(
-        labelled, found, protocol=protocol, label=label, bins=bins, symmetry=symmetry, overlap=overlap
+        labelled,
+        found,
+        protocol=protocol,
+        label=label,
+        bins=bins,
+        symmetry=symmetry,
+        overlap=overlap,
+        threshold=detector.model.threshold if detector else None,
     )
     if detector:
         evaluation = _noting_training_pictures(evaluation, detector.model)

@@ -112,12 +112,12 @@ def train(
     dpm3d train VOC2007 --label car --method hinge -o car.safetensors
     """
     from dpm3d import training
-    from dpm3d.datasets import default_split, load_dataset
+    from dpm3d.datasets import load_split
 
     if split and not data:
         raise InputError("--split needs labelled pictures to take the split from")
     training.train(
-        data and load_dataset(data, split or default_split(data, "train")),
+        data and load_split(data, "train", split),
         label=label,
         output=output,
         negatives=negatives,

@@ -62,6 +62,11 @@ def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
     return Dataset(pictures, str(path), reader.name, split)
 
 
+def load_split(data: Dataset | PathLike, purpose: Purpose, split: str | None = None) -> Dataset:
+    """The data set at a path, at `split` or else at its standard one to "train" or "test" on."""
+    return data if isinstance(data, Dataset) else load_dataset(data, split or default_split(data, purpose))
+
+
 def load_results(path: PathLike, truth: Dataset) -> Dataset:
     """Like `load_dataset`, and also reads a bare COCO result list, whose ids only `truth` explains."""
     if truth.format == "coco" and coco.is_result_list(Path(path)):

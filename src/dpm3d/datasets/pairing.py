@@ -23,22 +23,22 @@ def pair_pictures(truth: Dataset, results: Dataset) -> list[int | None]:
     """
     place = functools.partial(_place, resolve=functools.cache(os.path.realpath))
     by_place = {place(picture): index for index, picture in enumerate(truth)}
-    partners = [by_place.get(place(picture)) for picture in results]
-    if None in partners:
-        _pair_by_name(truth, results, partners)
-    return partners
+    truth_indices = [by_place.get(place(picture)) for picture in results]
+    if None in truth_indices:
+        _pair_by_name(truth, results, truth_indices)
+    return truth_indices
 
 
 def _place(picture: Picture, resolve: Callable[[Path], str]) -> tuple[str, str]:
     return (resolve(picture.path.parent), picture.path.name) if picture.path else ("", picture.name)
 
 
-def _pair_by_name(truth: Dataset, results: Dataset, partners: list[int | None]) -> None:
+def _pair_by_name(truth: Dataset, results: Dataset, truth_indices: list[int | None]) -> None:
     names = _Names(truth)
-    paired_by_place = set(partners)
+    paired_by_place = set(truth_indices)
     claims: dict[int, Picture] = {}
     for at, picture in enumerate(results):
-        if partners[at] is not None:
+        if truth_indices[at] is not None:
             continue
         fitting = [index for index in names.fitting(picture) if not _differ(truth.pictures[index], picture)]
         if len(fitting) > 1:
@@ -46,7 +46,7 @@ def _pair_by_name(truth: Dataset, results: Dataset, partners: list[int | None]) 
         if fitting and (index := fitting[0]) not in paired_by_place:
             if claims.setdefault(index, picture) is not picture:
                 raise _ambiguous(truth, truth.pictures[index], claims[index], picture)
-            partners[at] = index
+            truth_indices[at] = index
 
 
 class _Names:

@@ -68,13 +68,13 @@ def parse_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
     return parsed
 
 
-def opening(path: Path) -> str:
+def read_head(path: Path) -> str:
     """The start of any file as text, to recognise its format by."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(4096).strip()
 
 
-def files_ending(path: Path, ending: str) -> list[Path]:
+def files_with_suffix(path: Path, ending: str) -> list[Path]:
     """The visible files with this ending in a folder, sorted; or the path itself if it is such a file."""
     candidates = path.iterdir() if path.is_dir() else [path]
     named = (file for file in candidates if file.suffix.lower() == ending and not file.name.startswith("."))
@@ -88,7 +88,7 @@ def pictures_by_stem(folder: Path) -> dict[str, Path]:
 
 def split_lists(folder: Path) -> dict[str, Path]:
     """The files that list the ids of each split. VOC's lists per class, such as `car_val`, are left out."""
-    lists = {file.stem: file for file in files_ending(folder, ".txt")}
+    lists = {file.stem: file for file in files_with_suffix(folder, ".txt")}
     return {name: file for name, file in lists.items() if name.partition("_")[2] not in lists}
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.object_table import ObjectTable
+from dpm3d.datasets.plausibility import label_warnings, size_mismatch
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.errors import InputError
 from dpm3d.io.images import read_image
@@ -30,13 +31,14 @@ class _Inspection(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Survey:
     dataset: Dataset
-    pool: Pool
+    table: ObjectTable
     reasons: Array
-    """For each member of the pool, why training would skip it, or ""."""
+    """For each member of the table, why training would skip it, or ""."""
     readable: Mask
     """For each picture, whether its pixels could be read."""
     faults: tuple[str, ...]
     """A line for each picture that is missing, damaged, or not of the size that its labels state."""
+    label: str | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, workers: Workers, label: str | None = None) -> Self:
@@ -49,19 +51,20 @@ class Survey:
             skip_reasons(picture.objects, inspection.size or picture.size)
             for picture, inspection in zip(dataset, inspections, strict=True)
         ]
-        pool = Pool.of(list(enumerate(picture.objects for picture in dataset)))
-        chosen = np.ones(len(pool), bool) if label is None else pool.objects.labelled(label)
+        table = ObjectTable.of(list(enumerate(picture.objects for picture in dataset)))
+        chosen = np.ones(len(table), bool) if label is None else table.objects.labelled(label)
         return cls(
             dataset,
-            pool[chosen],
+            table[chosen],
             np.concatenate([np.empty(0, object), *reasons])[chosen],
             np.array([inspection.size is not None for inspection in inspections], bool),
             tuple(inspection.fault for inspection in inspections if inspection.fault),
+            label,
         )
 
     @property
-    def usable(self) -> Pool:
-        return self.pool[self.reasons == ""]
+    def usable(self) -> ObjectTable:
+        return self.table[self.reasons == ""]
 
     def text(self) -> str:
         blocks = [self._heading(), self._labels(), self._azimuths(), self._skips(), *self._warnings()]
@@ -77,10 +80,10 @@ class Survey:
         rows: list[list[object]] = [
             ["label", "objects", "usable", "exact az.", "coarse az.", "width px", "height px"]
         ]
-        members = self.pool.by_label()
+        members = self.table.by_label()
         for label in self.dataset.labels:
             if (own := members.get(label.casefold())) is not None:
-                usable = self.pool.objects[own[self.reasons[own] == ""]]
+                usable = self.table.objects[own[self.reasons[own] == ""]]
                 tolerances = usable.azimuth_tolerances[np.isfinite(usable.azimuths)]
                 counts = len(own), len(usable), (tolerances == 0).sum(), (tolerances > 0).sum()
                 rows.append([label, *counts, *map(_spread, boxes.sizes(usable.boxes).T)])
@@ -91,7 +94,8 @@ class Survey:
         )
 
     def _azimuths(self) -> str:
-        azimuths = self._known_azimuths()
+        azimuths = self.usable.objects.azimuths
+        azimuths = azimuths[np.isfinite(azimuths)]
         if not len(azimuths):
             return ""
         counts = np.bincount(
@@ -108,26 +112,18 @@ class Survey:
     def _skips(self) -> str:
         rows: list[tuple[object, ...]] = [("training would skip", "objects", "the first is in")]
         for reason, count in Counter(self.reasons[self.reasons != ""]).most_common():
-            first = self.pool.pictures[np.argmax(self.reasons == reason)]
+            first = self.table.pictures[np.argmax(self.reasons == reason)]
             rows.append((reason, count, self.dataset.pictures[first].name))
         return text_table(rows) if len(rows) > 1 else "Training would skip no object."
 
     def _warnings(self) -> Iterator[str]:
-        azimuths = self._known_azimuths()
-        if len(np.unique(azimuths)) > 3 and viewpoints.distance(azimuths, 0).max() < 6.3:
-            yield "Every azimuth is within 2π of 0. They must be in degrees, not radians."
-        if len(self.pool) and np.abs(self.pool.objects.boxes).max() <= 1:
-            yield "Every coordinate is at most 1. Boxes must be in pixels, not fractions of the picture."
+        yield from label_warnings(self.dataset, self.label)
         if self.faults:
             listed = [f"  {printable(fault)}" for fault in self.faults[:_MAX_LISTED]]
             rest = [f"  and {len(self.faults) - _MAX_LISTED:,} more"] if self.faults[_MAX_LISTED:] else []
             yield "\n".join([f"Faulty pictures: {len(self.faults):,}", *listed, *rest])
         elif not self.readable.any():
             yield "No pictures come with these labels. They can be scored and converted, but not trained on."
-
-    def _known_azimuths(self) -> Floats:
-        azimuths = self.usable.objects.azimuths
-        return azimuths[np.isfinite(azimuths)]
 
 
 def _inspect(picture: Picture) -> _Inspection:
@@ -139,14 +135,7 @@ def _inspect(picture: Picture) -> _Inspection:
         return _Inspection(None, f"{picture.path}: no such file")
     except InputError as error:
         return _Inspection(None, str(error))
-    if picture.size is None or picture.size == (width, height):
-        return _Inspection((width, height))
-    cause = "labelled without its EXIF rotation" if picture.size == (height, width) else "resized since"
-    stated = "{} x {}".format(*picture.size)
-    return _Inspection(
-        (width, height),
-        f"{picture.path}: is {width} x {height}, but its labels say {stated}; was it {cause}?",
-    )
+    return _Inspection((width, height), size_mismatch(picture, (width, height)))
 
 
 def _spread(lengths: Floats) -> str:

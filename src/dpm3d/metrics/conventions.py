@@ -11,17 +11,17 @@ _OUTLIER = 45.0
 """Errors are capped here, so that a few front-rear mix-ups do not hide the pattern of the rest."""
 
 
-def convention_fault(true: Floats, named: Floats, symmetry: int = 1) -> str | None:
+def convention_fault(true: Floats, predicted: Floats, symmetry: int = 1) -> str | None:
     """Describe the constant offset or mirrored sign that would explain most of the error, if one does."""
-    known = np.flatnonzero(np.isfinite(true) & np.isfinite(named))
+    known = np.flatnonzero(np.isfinite(true) & np.isfinite(predicted))
     known = known[:: 1 + len(known) // _MAX_PAIRS]
-    true, named = true[known], named[known]
-    if len(known) < _MIN_PAIRS or np.ptp(named) == 0:
+    true, predicted = true[known], predicted[known]
+    if len(known) < _MIN_PAIRS or np.ptp(predicted) == 0:
         return None
     offsets = np.arange(-180 / symmetry, 180 / symmetry) + 1
-    shifted = _capped_error(named, true + offsets[:, None], symmetry)
-    mirrored = _capped_error(named, offsets[:, None] - true, symmetry)
-    error = float(_capped_error(named, true, symmetry))
+    shifted = _capped_error(predicted, true + offsets[:, None], symmetry)
+    mirrored = _capped_error(predicted, offsets[:, None] - true, symmetry)
+    error = float(_capped_error(predicted, true, symmetry))
     best = min(shifted.min(), mirrored.min())
     if best > 0.6 * error or error - best < 5:
         return None
@@ -30,6 +30,6 @@ def convention_fault(true: Floats, named: Floats, symmetry: int = 1) -> str | No
     return f"be mirrored: about {offsets[mirrored.argmin()]:.0f}° minus the truth"
 
 
-def _capped_error(named: Floats, expected: Floats, symmetry: int) -> Floats:
-    error: Floats = np.minimum(viewpoints.distance(named, expected, symmetry), _OUTLIER).mean(axis=-1)
+def _capped_error(predicted: Floats, expected: Floats, symmetry: int) -> Floats:
+    error: Floats = np.minimum(viewpoints.distance(predicted, expected, symmetry), _OUTLIER).mean(axis=-1)
     return error

@@ -20,13 +20,13 @@ def ranked_curve(
 ) -> Curve:
     """Mean `credit` of the detections so far, against the share of objects `recalled` (default: found).
 
-    `among` keeps only some truths; the others, and the detections that found them, count for nothing.
+    `among` keeps part of the ground truth; the rest, and the detections matched to it, are ignored.
     """
-    wanted = matches.demanded if among is None else matches.demanded & among
-    counted = matches.false | matches.of_partners(wanted, False)
-    hits = (matches.true if recalled is None else recalled)[counted]
-    precision = np.cumsum(credit[counted], dtype=np.float64) / np.arange(1, len(hits) + 1)
-    return Curve(np.cumsum(hits) / max(wanted.sum(), 1), precision)
+    wanted = matches.counted_gt if among is None else matches.counted_gt & among
+    counted = matches.false | matches.of_matched_gt(wanted, False)
+    tp = (matches.true if recalled is None else recalled)[counted]
+    precision = np.cumsum(credit[counted], dtype=np.float64) / np.arange(1, len(tp) + 1)
+    return Curve(np.cumsum(tp) / max(wanted.sum(), 1), precision)
 
 
 def non_increasing(precision: Floats) -> Floats:

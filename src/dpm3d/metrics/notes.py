@@ -6,19 +6,19 @@ import numpy as np
 
 from dpm3d.datasets import Dataset
 from dpm3d.metrics.conventions import convention_fault
-from dpm3d.metrics.kitti_levels import SLOTS
+from dpm3d.metrics.kitti_levels import RECALL_POINTS
 from dpm3d.metrics.results import LabelResult
 from dpm3d.structures import boxes
 
 
-def notes_on_inputs(truth: Dataset, detections: Dataset, partners: list[int | None]) -> Iterator[str]:
-    strays = [picture for picture, partner in zip(detections, partners, strict=True) if partner is None]
+def notes_on_inputs(truth: Dataset, detections: Dataset, truth_indices: list[int | None]) -> Iterator[str]:
+    strays = [picture for picture, index in zip(detections, truth_indices, strict=True) if index is None]
     if strays:
         yield (
             f"{sum(len(picture.objects) for picture in strays)} detections in {len(strays)} pictures "
             f"that the truth does not have were not scored, such as {strays[0].name!r}."
         )
-    absent = sorted(set(range(len(truth))).difference(partners))
+    absent = sorted(set(range(len(truth))).difference(truth_indices))
     if absent and detections.format != "voc-results":  # that format cannot list a picture with no detection
         yield (
             f"{len(absent)} of the truth's {len(truth)} pictures are not in the results, such as "
@@ -39,10 +39,12 @@ def notes_on_results(results: Sequence[LabelResult]) -> Iterator[str]:
     attempted = [result for result in results if len(result.matches.found)]
     if unscored := sum(np.isneginf(result.matches.scores).sum() for result in attempted):
         yield f"{unscored} detections have no score, and rank last in the order given."
-    if few := [repr(result.label) for result in attempted if result.levels and 0 < result.objects < SLOTS]:
+    if few := [
+        repr(result.label) for result in attempted if result.levels and 0 < result.objects < RECALL_POINTS
+    ]:
         yield (
-            f"KITTI's AP and AOS cannot reach 100 with under {SLOTS} objects, as for {', '.join(few)}; "
-            "the protocol voc12 suits small sets."
+            f"KITTI's AP and AOS cannot reach 100 with under {RECALL_POINTS} objects, "
+            f"as for {', '.join(few)}; the protocol voc12 suits small sets."
         )
     if coarse := sum(_too_coarse(result) for result in attempted if result.matches.has_views):
         yield (
@@ -59,5 +61,5 @@ def notes_on_results(results: Sequence[LabelResult]) -> Iterator[str]:
 
 
 def _too_coarse(result: LabelResult) -> int:
-    labelled = result.matches.demanded & np.isfinite(result.matches.truth.objects.azimuths)
+    labelled = result.matches.counted_gt & np.isfinite(result.matches.truth.objects.azimuths)
     return int(np.sum(labelled & ~result.views.judged))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,15 +27,26 @@ HEADLINES = {
 """The main figures of a `LabelResult`, with their titles."""
 
 
+class OperatingPoint(NamedTuple):
+    """What a user gets who keeps only the detections that score at least `threshold`."""
+
+    threshold: float
+    precision: float | None
+    recall: float | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelResult:
     label: str
     protocol: Protocol
     overlap: float
+    """The IoU threshold."""
     matches: Matches
     views: ViewBins
     levels: Mapping[str, LevelResult] = field(default_factory=dict)
     """Under `kitti`, each level. All other figures are then those of the moderate level."""
+    threshold: float | None = None
+    """The score at which `operating_point` is taken."""
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={figure_text(getattr(self, name))}" for name in HEADLINES)
@@ -43,7 +54,7 @@ class LabelResult:
 
     @property
     def objects(self) -> int:
-        return int(self.matches.demanded.sum())
+        return int(self.matches.counted_gt.sum())
 
     @property
     def curve(self) -> Curve:
@@ -65,6 +76,15 @@ class LabelResult:
     @property
     def recall(self) -> float | None:
         return 100 * int(self.matches.true.sum()) / self.objects if self.objects else None
+
+    @property
+    def operating_point(self) -> OperatingPoint | None:
+        if self.threshold is None:
+            return None
+        kept = self.matches.scores >= self.threshold
+        tp, fp = int(self.matches.true[kept].sum()), int(self.matches.false[kept].sum())
+        precision = 100 * tp / (tp + fp) if tp + fp else None
+        return OperatingPoint(self.threshold, precision, 100 * tp / self.objects if self.objects else None)
 
     @property
     def avp(self) -> float | None:
@@ -116,6 +136,7 @@ class LabelResult:
             "objects": self.objects,
             "detections": len(self.matches.found),
             **{name: getattr(self, name) for name in (*HEADLINES, "ap_voc07", "ap_voc12")},
+            "operating_point": point._asdict() if (point := self.operating_point) else None,
             "confusion": self.confusion.tolist(),
             "bin_counts": self.bin_counts.tolist(),
             "levels": {name: level.figures() for name, level in self.levels.items()} or None,
@@ -125,7 +146,7 @@ class LabelResult:
         return rule(self.curve) if self.objects else None
 
     def _view_figure(self, credit: Floats | Mask, among: Mask, recalled: Mask | None = None) -> float | None:
-        if not (self.matches.has_views and among[self.matches.demanded].any()):
+        if not (self.matches.has_views and among[self.matches.counted_gt].any()):
             return None
         return self.protocol.rule(ranked_curve(self.matches, credit, recalled, among))
 

@@ -68,7 +68,7 @@ class Evaluation(Mapping[str, LabelResult]):
 
     def table(self) -> str:
         shown = self.attempted
-        blocks = [self.heading, text_table(self.headline_rows())]
+        blocks = [self.heading, text_table(self.headline_rows()), *map(printable, self.operating_points())]
         if self.unattempted:
             blocks.append(printable(f"No detections, so AP 0: {', '.join(self.unattempted)}"))
         blocks += [text_table(level_rows(result)) for result in shown if result.levels]
@@ -76,13 +76,22 @@ class Evaluation(Mapping[str, LabelResult]):
             blocks += [text_table(_confusion_rows(result)) for result in shown if result.confusion.any()]
         return "\n\n".join(blocks)
 
+    def operating_points(self) -> list[str]:
+        """A sentence for each label that was scored with a threshold."""
+        return [
+            f"{result.label} at threshold {point.threshold:.3g}: precision {figure_text(point.precision)}, "
+            f"recall {figure_text(point.recall)}. The table counts lower scores too."
+            for result in self.attempted
+            if (point := result.operating_point)
+        ]
+
     def headline_rows(self) -> list[list[str]]:
         """A row of titles, then a row for each attempted label."""
         other_rule = {"voc07": {"ap_voc12": "AP area"}, "kitti": {}}.get(
             self.protocol, {"ap_voc07": "AP 11pt"}
         )
         columns = {"ap": HEADLINES["ap"], **other_rule, **HEADLINES}
-        rows = [["label", "objects", "overlap", *columns.values()]]
+        rows = [["label", "objects", "IoU", *columns.values()]]
         for result in self.attempted:
             figures = [figure_text(getattr(result, name)) for name in columns]
             rows.append([result.label, str(result.objects), f"{result.overlap:g}", *figures])
@@ -93,7 +102,7 @@ def level_rows(result: LabelResult) -> list[list[str]]:
     """A row of titles, then a row for each of KITTI's levels."""
     rows = [[result.label, "objects", "AP 11", "AOS 11", "AP 40", "AOS 40"]]
     for name, level in result.levels.items():
-        rows.append([name, str(level.matches.demanded.sum()), *map(figure_text, level.figures().values())])
+        rows.append([name, str(level.matches.counted_gt.sum()), *map(figure_text, level.figures().values())])
     return rows
 
 
@@ -101,6 +110,6 @@ def _confusion_rows(result: LabelResult) -> list[list[object]]:
     names = [f"{centre:.4g}°" for centre in result.views.centres]
     rows = zip(names, result.confusion, result.bin_counts, strict=True)
     return [
-        [f"{result.label}: true \\ named", *names, "all"],
+        [f"{result.label}: true \\ predicted", *names, "all"],
         *([name, *row, count] for name, row, count in rows),
     ]

@@ -16,13 +16,13 @@ class ViewBins:
     centres: Floats
     """Each bin's azimuth. For an object with a symmetry, the bins share one period of it."""
     judged: Mask
-    """For each truth, whether every azimuth that its label allows lies in one bin."""
+    """For each ground-truth object, whether every azimuth that its label allows lies in one bin."""
     right: Mask
-    """For each detection, whether it is true and names its object's bin."""
+    """For each detection, whether it is a true positive in its object's bin."""
     confusion: Ints
-    """True detections by true bin (rows) and named bin (columns)."""
+    """True positives by true bin (rows) and predicted bin (columns)."""
     counts: Ints
-    """True detections by true bin, with those that name no view."""
+    """True positives by true bin, with those that predict no azimuth."""
 
     @classmethod
     def of(cls, matches: Matches, bins: int) -> Self:
@@ -30,12 +30,12 @@ class ViewBins:
             return _bin_holding(azimuths * matches.symmetry, np.multiply(tolerances, matches.symmetry), bins)
 
         truth_bins = bin_of(matches.truth.objects.azimuths, matches.truth.objects.azimuth_tolerances)
-        wanted, named = matches.of_partners(truth_bins, -1), bin_of(matches.found.objects.azimuths)
-        both = (wanted >= 0) & (named >= 0)
-        confusion = np.bincount(wanted[both] * bins + named[both], minlength=bins**2).reshape(bins, bins)
+        wanted, predicted = matches.of_matched_gt(truth_bins, -1), bin_of(matches.found.objects.azimuths)
+        both = (wanted >= 0) & (predicted >= 0)
+        confusion = np.bincount(wanted[both] * bins + predicted[both], minlength=bins**2).reshape(bins, bins)
         centres = np.arange(bins) * 360 / (bins * matches.symmetry)
         counts = np.bincount(wanted[wanted >= 0], minlength=bins)
-        return cls(centres, truth_bins >= 0, both & (wanted == named), confusion, counts)
+        return cls(centres, truth_bins >= 0, both & (wanted == predicted), confusion, counts)
 
     @property
     def mppe(self) -> float | None:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from dpm3d.metrics import LabelResult
 from dpm3d.metrics.curves import Curve, ranked_curve
-from dpm3d.metrics.kitti_levels import SLOTS
+from dpm3d.metrics.kitti_levels import RECALL_POINTS
 from dpm3d.structures import viewpoints
 
 _MAX_NUMBERED_BINS = 12
@@ -19,7 +19,8 @@ _MAX_DOTS = 2000
 def precision_chart(result: LabelResult) -> bytes:
     axes = _new_axes("Recall (%)", "Precision (%)")
     curves: dict[str, Curve] = {
-        name: Curve(np.linspace(0, 1, SLOTS), level.precision) for name, level in result.levels.items()
+        name: Curve(np.linspace(0, 1, RECALL_POINTS), level.precision)
+        for name, level in result.levels.items()
     } or {"right box": result.curve}
     if result.avp is not None and not result.levels:
         curves["right box and view bin"] = ranked_curve(

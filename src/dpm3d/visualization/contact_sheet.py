@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dpm3d.arrays import Ints
-from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.datasets.survey import Survey
 from dpm3d.errors import InputError
 from dpm3d.io.text_tables import printable
@@ -37,18 +37,18 @@ _HEADINGS = [
 
 def contact_sheet(survey: Survey) -> Image.Image:
     """A row for each side that the usable objects show, headed by the way that they should face."""
-    pool = survey.usable
-    pool = pool[survey.readable[pool.pictures]]
-    if not len(pool):
+    table = survey.usable
+    table = table[survey.readable[table.pictures]]
+    if not len(table):
         raise InputError(f"{survey.dataset.source}: no usable object has a picture to show")
-    azimuths = pool.objects.azimuths
+    azimuths = table.objects.azimuths
     sides = np.where(
         np.isnan(azimuths), len(_FACING), viewpoints.bin_of(np.nan_to_num(azimuths), len(_FACING))
     )
     rows = np.unique(sides)
     sheet = Image.new("RGB", (_MARGIN + _COLUMNS * _CELL[0], len(rows) * _CELL[1] + 4), "white")
     for at, side in enumerate(rows):
-        row = pool[sides == side]
+        row = table[sides == side]
         _draw_row(sheet, 4 + at * _CELL[1], _HEADINGS[side], survey, row[_clearest(row.objects)])
     return sheet
 
@@ -63,7 +63,7 @@ def _clearest(objects: Objects) -> Ints:
     return sample
 
 
-def _draw_row(sheet: Image.Image, top: int, heading: str, survey: Survey, row: Pool) -> None:
+def _draw_row(sheet: Image.Image, top: int, heading: str, survey: Survey, row: ObjectTable) -> None:
     pen = ImageDraw.Draw(sheet)
     pen.multiline_text((10, top + _CROP[1] / 2), heading, "black", ImageFont.load_default(16), anchor="lm")
     crops = crop_objects(survey.dataset, row, _CROP)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from dpm3d.datasets import Dataset
-from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.metrics import Evaluation, LabelResult, Matches
 from dpm3d.metrics.summary import level_rows
@@ -80,13 +80,13 @@ def _wrong_views(matches: Matches, truth: Dataset) -> _Gallery:
     errors = matches.angular_errors
     worst = np.argsort(-errors, kind="stable")[: np.sum(errors > _NOTABLE_ERROR)]
     pairs = zip(matches.found.objects.azimuths[worst], matches.true_azimuths[worst], strict=True)
-    captions = (f"said {named:.0f}°, is {true:.0f}°" for named, true in pairs)
+    captions = (f"said {predicted:.0f}°, is {true:.0f}°" for predicted, true in pairs)
     return _gallery(
         f"Views off by over {_NOTABLE_ERROR}°, worst first", truth, matches.found[worst], captions
     )
 
 
-def _gallery(title: str, truth: Dataset, worst_first: Pool, captions: Iterable[str]) -> _Gallery:
+def _gallery(title: str, truth: Dataset, worst_first: ObjectTable, captions: Iterable[str]) -> _Gallery:
     shown = worst_first[np.arange(min(len(worst_first), _SHOWN))]
     tiles = [
         _Tile(_jpeg_url(crop) if crop else None, caption, truth.pictures[picture].name)

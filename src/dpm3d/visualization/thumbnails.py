@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from dpm3d.arrays import Floats
 from dpm3d.datasets import Dataset
-from dpm3d.datasets.pool import Pool
+from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.errors import InputError
 from dpm3d.io.images import read_image
 from dpm3d.structures import boxes
@@ -15,10 +15,10 @@ _BEYOND_THE_PICTURE = (40, 40, 40)
 _OUTLINE = (255, 214, 0)
 
 
-def crop_objects(dataset: Dataset, pool: Pool, size: tuple[int, int]) -> list[Image.Image | None]:
-    """A crop of each member of the pool, or None where its picture cannot be read."""
-    crops: list[Image.Image | None] = [None] * len(pool)
-    for index, members in pool.by_picture().items():
+def crop_objects(dataset: Dataset, table: ObjectTable, size: tuple[int, int]) -> list[Image.Image | None]:
+    """A crop of each member of the table, or None where its picture cannot be read."""
+    crops: list[Image.Image | None] = [None] * len(table)
+    for index, members in table.by_picture().items():
         if (path := dataset.pictures[index].path) is None:
             continue
         try:
@@ -26,7 +26,7 @@ def crop_objects(dataset: Dataset, pool: Pool, size: tuple[int, int]) -> list[Im
         except (InputError, FileNotFoundError):
             continue
         for member in members:
-            crops[member] = _crop(picture, pool.objects.boxes[member], size)
+            crops[member] = _crop(picture, table.objects.boxes[member], size)
     return crops
 
 

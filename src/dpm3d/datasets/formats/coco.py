@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.reading import error_context, locate_pictures, opening, read_text
+from dpm3d.datasets.reading import error_context, locate_pictures, read_head, read_text
 from dpm3d.datasets.rows import (
     Row,
     gather,
@@ -42,7 +42,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
 
 
 def is_result_list(path: Path) -> bool:
-    return path.is_file() and recognises(path) and opening(path).startswith("[")
+    return path.is_file() and recognises(path) and read_head(path).startswith("[")
 
 
 def read_result_list(path: Path, truth: Dataset) -> list[Picture]:

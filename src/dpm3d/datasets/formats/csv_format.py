@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.reading import error_context, files_ending, opening
+from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
 from dpm3d.datasets.rows import (
     ATTRIBUTES,
     Row,
@@ -40,7 +40,7 @@ def splits(path: Path) -> list[str]:
     path = split_files(path).get(_WHOLE, path)
     if path.is_dir():
         return list(split_files(path))
-    if not opening(path) or "split" not in (table := _table(path)):
+    if not read_head(path) or "split" not in (table := _table(path)):
         return []
     return sorted({cells["split"].casefold() for _, cells in table.rows()} - {""})
 
@@ -107,7 +107,7 @@ class CsvWriter:
 
 def split_files(folder: Path) -> dict[str, Path]:
     """`train.csv` and its like, or else `labels.csv`. Results saved among photos make no data set."""
-    files = {file.stem.casefold(): file for file in files_ending(folder, ".csv")}
+    files = {file.stem.casefold(): file for file in files_with_suffix(folder, ".csv")}
     standard = {name: file for name, file in files.items() if is_standard(name)}
     return standard or ({_WHOLE: files[_WHOLE]} if _WHOLE in files else {})
 
@@ -118,7 +118,7 @@ def _table(path: Path) -> Table:
 
 def _read_rows(path: Path, split: str | None = None) -> Iterator[tuple[str, list[Row]]]:
     """Each row's picture, with its one object or none."""
-    if not opening(path):
+    if not read_head(path):
         return
     for line, cells in _table(path).rows(_NUMERIC):
         if split and cells["split"].casefold() != split:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import error_context, files_ending, locate_pictures, opening, read_xml
+from dpm3d.datasets.reading import error_context, files_with_suffix, locate_pictures, read_head, read_xml
 from dpm3d.datasets.rows import (
     Row,
     gather,
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def recognises(path: Path) -> bool:
-    return any("<annotations" in opening(file) for file in files_ending(_file(path), ".xml"))
+    return any("<annotations" in read_head(file) for file in files_with_suffix(_file(path), ".xml"))
 
 
 def splits(path: Path) -> list[str]:

@@ -7,7 +7,14 @@ from typing import Any
 
 from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.reading import files_ending, opening, parse_lines, pictures_by_stem, read_ids, split_lists
+from dpm3d.datasets.reading import (
+    files_with_suffix,
+    parse_lines,
+    pictures_by_stem,
+    read_head,
+    read_ids,
+    split_lists,
+)
 from dpm3d.datasets.rows import (
     DONT_CARE,
     Row,
@@ -29,8 +36,8 @@ _LINE_START = re.compile(r"[^\s\d]\S*([ \t]+[-+]?[\d.]\S*){7}")
 def recognises(path: Path) -> bool:
     if _label_folder(path) != path:
         return True
-    files = files_ending(path, ".txt")
-    first = next(filter(None, map(opening, files)), None)
+    files = files_with_suffix(path, ".txt")
+    first = next(filter(None, map(read_head, files)), None)
     if first is None:  # results in which nothing was found
         return bool(files) and path.is_dir() and not pictures_by_stem(path)
     return bool(_LINE_START.match(first))
@@ -46,7 +53,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
     if split:
         files = [labels / f"{name}.txt" for name in read_ids(path / "ImageSets" / f"{split}.txt")]
     else:
-        files = files_ending(labels, ".txt")
+        files = files_with_suffix(labels, ".txt")
     beside = labels.resolve().with_name("image_2") if labels.resolve().name == "label_2" else labels
     pictures = pictures_by_stem(beside)
     return [Picture(file.stem, pictures.get(file.stem), gather(parse_lines(file, _parse))) for file in files]

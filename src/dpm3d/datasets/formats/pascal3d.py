@@ -1,5 +1,6 @@
 """PASCAL3D+: a MATLAB file per picture and class."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,13 @@ from dpm3d.datasets.formats.voc import parse_voc_box
 from dpm3d.datasets.reading import (
     check_annotation_file,
     error_context,
-    files_ending,
+    files_with_suffix,
     pictures_by_stem,
     read_ids,
     split_lists,
 )
 from dpm3d.datasets.rows import Row, gather, parse_number
-from dpm3d.errors import InputError
+from dpm3d.io.mat_file import read_variables
 from dpm3d.structures.objects import Objects
 
 _VOC = "PASCAL/VOCdevkit/VOC2012"
@@ -55,30 +56,26 @@ def _imagenet_lists(path: Path, split: str) -> list[Path]:
 
 def _read_source(path: Path, source: str, wanted: set[str] | None = None) -> dict[str, Picture]:
     """A picture has a file in the folder of each class that it shows, with that class's viewpoints."""
+    folders = _class_folders(path, source)
+    paths = {folder: pictures_by_stem(path / "Images" / folder.name) for folder in folders}
+    files = [file for folder in folders for file in files_with_suffix(folder, ".mat")]
+    files = [file for file in files if wanted is None or file.stem in wanted]
+    for file in files:
+        check_annotation_file(file)
     pictures: dict[str, Picture] = {}
-    for folder in _class_folders(path, source):
-        paths = pictures_by_stem(path / "Images" / folder.name)
-        for file in files_ending(folder, ".mat"):
-            if wanted is None or file.stem in wanted:
-                objects = _read_objects(file, folder.name.removesuffix(f"_{source}"))
-                known = pictures.get(file.stem, Picture(file.stem))
-                joined = Objects.concatenate([known.objects, objects])
-                pictures[file.stem] = Picture(file.stem, known.path or paths.get(file.stem), joined)
+    with closing(read_variables(files, "record")) as records:
+        for file in files:
+            with error_context(file, "as a MATLAB file"):
+                objects = _parse_record(next(records), file.parent.name.removesuffix(f"_{source}"))
+            known = pictures.get(file.stem, Picture(file.stem))
+            joined = Objects.concatenate([known.objects, objects])
+            pictures[file.stem] = Picture(file.stem, known.path or paths[file.parent].get(file.stem), joined)
     return pictures
 
 
-def _read_objects(file: Path, label: str) -> Objects:
-    from scipy.io import loadmat
-
-    check_annotation_file(file)
-    try:
-        content = loadmat(file, simplify_cells=True)
-    except Exception as error:  # SciPy's parser raises a dozen kinds
-        raise InputError(f"{file}: not a readable MATLAB file") from error
-    with error_context(file):
-        listed = content["record"]["objects"]
-        entries = [listed] if isinstance(listed, dict) else listed
-        return gather([_parse_object(entry) for entry in entries if entry["class"] == label])
+def _parse_record(record: dict[str, Any], label: str) -> Objects:
+    entries = [record["objects"]] if isinstance(record["objects"], dict) else record["objects"]
+    return gather([_parse_object(entry) for entry in entries if entry["class"] == label])
 
 
 def _parse_object(entry: dict[str, Any]) -> Row:

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.reading import (
     error_context,
-    files_ending,
-    opening,
+    files_with_suffix,
     pictures_by_stem,
+    read_head,
     read_ids,
     read_xml,
     split_lists,
@@ -40,11 +40,11 @@ def annotation_files(path: Path, ending: str, split: str | None = None) -> list[
     folder = next((root / name for name in ("Annotations", "annotations") if (root / name).is_dir()), root)
     if split:
         return [folder / f"{name}{ending}" for name in read_ids(_split_lists(root)[split])]
-    return files_ending(folder, ending)
+    return files_with_suffix(folder, ending)
 
 
 def recognises(path: Path) -> bool:
-    return any("<annotation" in opening(file) for file in annotation_files(path, ".xml"))
+    return any("<annotation" in read_head(file) for file in annotation_files(path, ".xml"))
 
 
 def splits(path: Path) -> list[str]:

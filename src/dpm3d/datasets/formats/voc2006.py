@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.formats.voc import annotation_files, find_root, parse_voc_box
-from dpm3d.datasets.reading import opening, parse_lines, pictures_by_stem, read_text
+from dpm3d.datasets.reading import parse_lines, pictures_by_stem, read_head, read_text
 from dpm3d.datasets.rows import Row, coarse_view, gather, parse_size
 
 _SIZE = re.compile(r"Image size[^:]*:\s*(\d{1,9}) x (\d{1,9})")
@@ -16,7 +16,9 @@ _OBJECT = re.compile(
 
 
 def recognises(path: Path) -> bool:
-    return any(opening(file).startswith("# PASCAL Annotation") for file in annotation_files(path, ".txt")[:1])
+    return any(
+        read_head(file).startswith("# PASCAL Annotation") for file in annotation_files(path, ".txt")[:1]
+    )
 
 
 def read(path: Path, split: str | None) -> list[Picture]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.formats.voc import parse_voc_box
-from dpm3d.datasets.reading import files_ending, parse_lines
+from dpm3d.datasets.reading import files_with_suffix, parse_lines
 from dpm3d.datasets.rows import Row, gather, number_text, parse_number
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
 
@@ -47,7 +47,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
 
 
 def _labelled_files(path: Path) -> dict[Path, str]:
-    files = files_ending(path, ".txt")
+    files = files_with_suffix(path, ".txt")
     return {file: match["label"] for file in files if (match := _FILE_NAME.fullmatch(file.stem))}
 
 

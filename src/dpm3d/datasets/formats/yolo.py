@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import error_context, files_ending, opening, parse_lines, read_text
+from dpm3d.datasets.reading import error_context, files_with_suffix, parse_lines, read_head, read_text
 from dpm3d.datasets.rows import Row, gather, parse_box, parse_label, parse_number
 from dpm3d.errors import InputError
 from dpm3d.io.images import find_images, image_size
@@ -50,9 +50,9 @@ def read(path: Path, split: str | None) -> list[Picture]:
 
 
 def _yaml_file(path: Path) -> Path | None:
-    files = [*files_ending(path, ".yaml"), *files_ending(path, ".yml")]
+    files = [*files_with_suffix(path, ".yaml"), *files_with_suffix(path, ".yml")]
     if path.is_dir():
-        files = [file for file in files if file.stem in ("data", "dataset") or "names:" in opening(file)]
+        files = [file for file in files if file.stem in ("data", "dataset") or "names:" in read_head(file)]
     return next(iter(files), None)
 
 

@@ -8,9 +8,9 @@ from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.features.hog import CHANNELS, Hog
 from dpm3d.io.files import PathLike, check_size
+from dpm3d.io.mat_file import read_variable
 from dpm3d.limits import MAX_MODEL_BYTES
 from dpm3d.model.compiled import PART_SIZE
-from dpm3d.model.format.mat_file import read_variable
 from dpm3d.model.model import Model, NmsConfig, Part, View, Weights
 from dpm3d.model.validation import validate_model
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.fingerprints import fingerprint
+from dpm3d.datasets.plausibility import label_warnings, require_stated_sizes
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.errors import InputError
 from dpm3d.io.images import read_image
@@ -37,6 +38,9 @@ def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: 
     listed = [*dataset, *(Picture(str(path), path) for path in backgrounds)]
     if lost := next((picture for picture in listed if picture.path is None), None):
         raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
+    require_stated_sizes(dataset)
+    for warning in label_warnings(dataset, label):
+        _log.warning("%s", warning)
     inspected = list(workers.map(_inspect, [picture.path for picture in listed if picture.path]))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
     lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None

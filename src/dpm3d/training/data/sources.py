@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dpm3d.datasets import Dataset, default_split, load_dataset
+from dpm3d.datasets import Dataset, load_split
 from dpm3d.errors import InputError
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.synthetic import bundled_backgrounds
@@ -41,6 +41,6 @@ def gather_sources(
 
 
 def _labelled(data: Dataset | PathLike, label: str) -> Dataset:
-    dataset = data if isinstance(data, Dataset) else load_dataset(data, default_split(data, "train"))
+    dataset = load_split(data, "train")
     dataset.require_label(label)
     return dataset

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d.arrays import Floats, Ints
-from dpm3d.datasets import Dataset, default_split, load_dataset
+from dpm3d.datasets import Dataset, load_split
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.detector import Detector
@@ -132,7 +132,7 @@ def calibrate(
 
     Data given as a path is read at its standard training split.
     """
-    dataset = data if isinstance(data, Dataset) else load_dataset(data, default_split(data, "train"))
+    dataset = load_split(data, "train")
     with open_workers(threads) as workers:
         cascades = [learn_cascade(model, dataset, workers=workers, seed=seed) for model in detector.models]
     return Detector(

@@ -7,6 +7,7 @@ import numpy as np
 from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.rows import DONT_CARE
 from dpm3d.datasets.usable import skip_reasons
+from dpm3d.metrics.assignment import best_overlaps, match_greedily
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
 
@@ -28,8 +29,7 @@ class Truth(NamedTuple):
 
     def nearest(self, windows: Floats) -> tuple[Ints, Floats]:
         """The object that each box overlaps most, or -1, and that overlap."""
-        overlaps = np.pad(boxes.pairwise_iou(windows, self.objects.boxes), [(0, 0), (1, 0)])
-        return overlaps.argmax(axis=1) - 1, overlaps.max(axis=1)
+        return best_overlaps(windows, self.objects.boxes)
 
     def excuses(self, windows: Floats) -> Mask:
         regions = self.excused.boxes
@@ -41,7 +41,4 @@ class Truth(NamedTuple):
 
     def claims(self, windows: Floats, overlap: float) -> Ints:
         """For boxes in order of merit, the object that each is the first to find, or -1."""
-        partners, overlaps = self.nearest(windows)
-        partners[overlaps < overlap] = -1
-        first = np.isin(np.arange(len(windows)), np.unique(partners, return_index=True)[1])
-        return np.where(first, partners, -1)
+        return match_greedily(windows, self.objects.boxes, overlap)

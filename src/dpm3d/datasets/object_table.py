@@ -13,7 +13,7 @@ Key = TypeVar("Key", str, int)
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class ObjectTable:
     objects: Objects
     pictures: Ints
     """Each object's picture, as an index into the data set's pictures."""
