@@ -92,8 +92,8 @@ class Detector:
             angle_step: Degrees between the views that a continuous 3D model tries.
             coarse_to_fine: Search with twelve views, and try the others only at the hits.
         """
-        wanted, threads = DetectionFilter(threshold, min_size, max_size), thread_count(threads)
-        wanted.check()
+        criteria, threads = DetectionFilter(threshold, min_size, max_size), thread_count(threads)
+        criteria.check()
         class_detectors = self.class_detectors(fast, angle_step, coarse_to_fine)
         pixels = read_image(image)
         planar = PlanarImage.of(pixels)
@@ -112,10 +112,13 @@ class Detector:
                 class_detector for class_detector in class_detectors if class_detector.pyramid == pyramid
             ]
             hits = scan(
-                planar, pyramid, [class_detector.job(planar, wanted) for class_detector in sharing], threads
+                planar,
+                pyramid,
+                [class_detector.scan_job(planar, criteria) for class_detector in sharing],
+                threads,
             )
             groups += [
-                class_detector.finish(planar, own, wanted)
+                class_detector.postprocess(planar, own, criteria)
                 for class_detector, own in zip(sharing, hits, strict=True)
             ]
         found = Detections.concatenate(groups)

@@ -10,8 +10,8 @@ from scipy.special import huber, log_expit, log_softmax
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca
-from dpm3d.inference.refiner.heads import apply_deltas, encode_deltas, mirrored_deltas
-from dpm3d.inference.refiner.proposals import USUAL_COUNT, choose_proposals
+from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
+from dpm3d.inference.refiner.proposals import TOP_K, select_proposals
 from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, Mlp
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
@@ -88,9 +88,9 @@ def test_doubt_between_front_and_rear_halves_the_confidence_and_is_not_averaged(
 def test_shifts_lead_to_their_target_in_the_mirror_too():
     window, target = np.array([[10.0, 20, 60, 50]]), np.array([[14.0, 17, 70, 52]])
     shifts = encode_deltas(window, target)
-    np.testing.assert_allclose(apply_deltas(window, shifts), target)
+    np.testing.assert_allclose(decode_deltas(window, shifts), target)
     np.testing.assert_allclose(
-        apply_deltas(boxes.mirror(window, 99), mirrored_deltas(shifts)), boxes.mirror(target, 99)
+        decode_deltas(boxes.mirror(window, 99), mirrored_deltas(shifts)), boxes.mirror(target, 99)
     )
 
 
@@ -118,10 +118,10 @@ def test_candidates_are_few_unless_the_picture_is_crowded():
     sparse, crowded = (
         np.r_[np.linspace(1, 0.5, count), np.linspace(-1, -1.1, 300 - count)] for count in (3, 150)
     )
-    assert choose_proposals(apart, sparse).tolist() == list(range(USUAL_COUNT["hog"]))
-    assert choose_proposals(apart, crowded).tolist() == list(range(150))
-    assert choose_proposals(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
-    assert not len(choose_proposals(apart[:0], sparse[:0]))
+    assert select_proposals(apart, sparse).tolist() == list(range(TOP_K["hog"]))
+    assert select_proposals(apart, crowded).tolist() == list(range(150))
+    assert select_proposals(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
+    assert not len(select_proposals(apart[:0], sparse[:0]))
 
 
 def test_difficult_objects_and_crowds_are_excused_and_other_labels_are_not():

@@ -30,7 +30,9 @@ def learned(model, photos):
 
 def hits_of(model, fast):
     class_detector, planar = ClassDetector(model, fast), PlanarImage.of(texture(99, 320, 240))
-    [hits] = scan(planar, class_detector.pyramid, [class_detector.job(planar, DetectionFilter())], threads=1)
+    [hits] = scan(
+        planar, class_detector.pyramid, [class_detector.scan_job(planar, DetectionFilter())], threads=1
+    )
     return hits
 
 

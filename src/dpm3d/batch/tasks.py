@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from dpm3d.arrays import Pixels
@@ -15,7 +16,6 @@ from dpm3d.io.files import atomic_write
 from dpm3d.io.images import read_image
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.visualization.drawing import draw_detections
 
 _SAVING: dict[str, dict[str, Any]] = {
     ".jpg": {"quality": 92},
@@ -62,7 +62,7 @@ def perform(detector: Detector, options: SearchOptions, threads: int, task: Task
     size = pixels.shape[1], pixels.shape[0]
     if not task.drawing:
         return Outcome(replace(found, parts=None, parts_3d=None, cuboids=None), size)  # type: ignore[arg-type]
-    drawn = draw_detections(pixels, found)
+    drawn = np.array(found.draw(pixels))
     if not isinstance(task.source, Path):
         return Outcome(found, size, drawn)
     with atomic_write(task.drawing) as scratch:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.inference.hits import part_boxes, window_boxes
-from dpm3d.model.compiled import CompiledModel
+from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.model.compiler import component_parts
 from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Geometry3D, Model
@@ -18,27 +18,28 @@ _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
 class Decoder:
-    def __init__(self, model: Model, blends: list[InterpolatedView], compiled: CompiledModel) -> None:
-        self._model, self._stars = model, compiled
+    def __init__(self, prepared: PreparedModel) -> None:
+        model, views = prepared.model, prepared.component_views
+        self._model, self._compiled = model, prepared.compiled
         if model.geometry:
-            self._lifts = np.array([_lifts(model, model.geometry, blend) for blend in blends])
-            self._cuboids = np.array([_cuboid(model.geometry, blend) for blend in blends])
+            self._lifts = np.array([_lifts(model, model.geometry, blend) for blend in views])
+            self._cuboids = np.array([_cuboid(model.geometry, blend) for blend in views])
 
     def decode(self, hits: Array, found_boxes: Floats) -> Detections:
         model, component = self._model, hits["component"]
-        parts = part_boxes(self._stars, hits, model.part_count)
+        parts = part_boxes(self._compiled, hits, model.part_count)
         extras = {}
         if model.geometry:
             shifts = np.pad(
                 hits["displacements"][:, : model.part_count], [(0, 0), (0, 0), (0, 1)], constant_values=1
             )
             moved = model.geometry.centres + np.einsum("npij,npj->npi", self._lifts[component], shifts)
-            centres = boxes.centres(window_boxes(self._stars, hits))
+            centres = boxes.centres(window_boxes(self._compiled, hits))
             extras = {
                 "parts_3d": moved / model.geometry.extents.max(),
                 "cuboids": centres[:, None] + self._cuboids[component] * hits["stride"][:, None, None] / 2,
             }
-        azimuths = self._stars.components["azimuth"][component]
+        azimuths = self._compiled.components["azimuth"][component]
         labels = np.full(len(hits), model.label, object)
         return Detections(found_boxes, labels, hits["score"].copy(), azimuths, parts=parts, **extras)
 

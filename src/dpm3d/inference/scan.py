@@ -1,4 +1,4 @@
-"""Searches run over a whole picture, sharing one pyramid, with its chains spread over threads."""
+"""Sliding-window search of a whole image. Several searches share one pyramid, spread over threads."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,53 +15,71 @@ from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import open_workers
 
 _WINDOW_SIDE = 128
-"""A larger level is searched in pieces, which bounds the memory for responses."""
+"""A larger level is searched in tiles, which bounds the memory for filter responses."""
 _BYTES_PER_PIXEL = 22
-"""What a chain holds at its largest level."""
-_MEMORY_FOR_CHAINS = 1.1e9
+"""What an octave group holds at its largest level."""
+_MEMORY_FOR_GROUPS = 1.1e9
 
 
-class Job(NamedTuple):
+class ScanJob(NamedTuple):
     search: Search
-    steps: range
-    floor: float
+    levels: range
+    min_score: float
     padding: int
 
 
-def scan(planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[Job], threads: int) -> list[Array]:
+class WindowHits(NamedTuple):
+    """What one job found in one window of one level."""
+
+    job_index: int
+    level_index: int
+    level: Level
+    hits: Array
+
+
+def scan(planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], threads: int) -> list[Array]:
     """Each job's hits, in an order that does not depend on the number of threads."""
-    first = min(job.steps.start for job in jobs)
-    chains = pyramid.octave_groups(
-        range(first, min(max(job.steps.stop for job in jobs), pyramid.last_level(planar) + 1))
-    )
-    chain_bytes = _BYTES_PER_PIXEL * planar.width * planar.height * pyramid.scale(first) ** 2
-    with open_workers(max(1, min(threads, len(chains), int(_MEMORY_FOR_CHAINS / chain_bytes)))) as workers:
-        found = list(workers.map(partial(_scan_chain, planar, pyramid, jobs), chains, ahead=len(chains)))
-    return [joined([hits for chain in found for hits in chain[index]]) for index in range(len(jobs))]
+    first = min(job.levels.start for job in jobs)
+    stop = min(max(job.levels.stop for job in jobs), pyramid.last_level(planar) + 1)
+    groups = pyramid.octave_groups(range(first, stop))
+    group_bytes = _BYTES_PER_PIXEL * planar.width * planar.height * pyramid.scale(first) ** 2
+    with open_workers(max(1, min(threads, len(groups), int(_MEMORY_FOR_GROUPS / group_bytes)))) as workers:
+        found = list(workers.map(partial(_hits_by_job, planar, pyramid, jobs), groups, ahead=len(groups)))
+    return [joined([hits for group in found for hits in group[index]]) for index in range(len(jobs))]
 
 
-def windows(planar: PlanarImage, level: Level, padding: int) -> Iterator[Window]:
-    """Every position of a level, in nearly equal pieces."""
-    across, down = (_cuts(round(side / level.stride), padding) for side in (planar.width, planar.height))
-    for top, bottom in pairwise(down):
-        for left, right in pairwise(across):
+def walk_pyramid(
+    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], groups: Sequence[range]
+) -> Iterator[WindowHits]:
+    """Run the jobs on every window of the levels of some octave groups, computing each level once."""
+    with borrowed_scratch() as scratch:
+        for group in groups:
+            for level_index, level in zip(group, pyramid.levels(planar, group, scratch), strict=True):
+                for job_index, job in enumerate(jobs):
+                    if level_index in job.levels:
+                        for window in _windows(planar, level, job.padding):
+                            hits = job.search(level, window, job.min_score, scratch)
+                            yield WindowHits(job_index, level_index, level, hits)
+
+
+def _hits_by_job(
+    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], group: range
+) -> list[list[Array]]:
+    by_job: list[list[Array]] = [[] for _ in jobs]
+    for found in walk_pyramid(planar, pyramid, jobs, [group]):
+        by_job[found.job_index].append(found.hits)
+    return by_job
+
+
+def _windows(planar: PlanarImage, level: Level, padding: int) -> Iterator[Window]:
+    """Every root position of a level, in nearly equal tiles."""
+    xs, ys = (_tile_edges(round(side / level.stride), padding) for side in (planar.width, planar.height))
+    for top, bottom in pairwise(ys):
+        for left, right in pairwise(xs):
             yield Window(left, top, right - left, bottom - top)
 
 
-def _cuts(cells: int, padding: int) -> list[int]:
+def _tile_edges(cells: int, padding: int) -> list[int]:
     positions = cells + 1 + 2 * padding
-    pieces = math.ceil(positions / _WINDOW_SIDE)
-    return [piece * positions // pieces - padding for piece in range(pieces + 1)]
-
-
-def _scan_chain(
-    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[Job], steps: range
-) -> list[list[Array]]:
-    found: list[list[Array]] = [[] for _ in jobs]
-    with borrowed_scratch() as scratch:
-        for step, level in zip(steps, pyramid.levels(planar, steps, scratch), strict=True):
-            for job, hits in zip(jobs, found, strict=True):
-                if step in job.steps:
-                    pieces = windows(planar, level, job.padding)
-                    hits += [job.search(level, window, job.floor, scratch) for window in pieces]
-    return found
+    tiles = math.ceil(positions / _WINDOW_SIDE)
+    return [tile * positions // tiles - padding for tile in range(tiles + 1)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.hits import no_hits
 from dpm3d.inference.kernels import distance_transform, sparse_scoring
@@ -35,6 +35,14 @@ class ScoreMaps(NamedTuple):
     def scores(self) -> Floats:
         """(stars, height, width)."""
         return self.padded[:, : self.window.height, : self.window.width]
+
+    def hits_at(self, flat_indices: Ints) -> Array:
+        """The hits at these indices into `scores`. Their parts are not yet placed."""
+        component, row, column = np.unravel_index(flat_indices, self.scores.shape)
+        hits = no_hits(len(component))
+        hits["score"], hits["component"] = self.scores[component, row, column], component
+        hits["x"], hits["y"], hits["stride"] = self.window.x + column, self.window.y + row, self.stride
+        return hits
 
 
 class Scorer:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from dpm3d.arrays import Floats
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
+from dpm3d.features.patches import mirrored
 from dpm3d.model.refiner_weights import RefinerWeights
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
@@ -125,3 +126,14 @@ class Model:
     @property
     def knows_azimuths(self) -> bool:
         return all(view.azimuth is not None for view in self.views)
+
+    def root_filter(self, view: View) -> Floats:
+        """The root filter as this view applies it."""
+        return self._oriented(view, self.weights.roots[view.root])
+
+    def part_filter(self, view: View, part: Part) -> Floats:
+        """A part's filter as this view applies it."""
+        return self._oriented(view, self.weights.filters[part.filter])
+
+    def _oriented(self, view: View, stored: Floats) -> Floats:
+        return mirrored(stored, self.features.mirror_order) if view.mirrored else stored

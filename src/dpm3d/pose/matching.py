@@ -16,6 +16,8 @@ from dpm3d.inference.class_detector import DetectionFilter
 from dpm3d.inference.decoding import Decoder
 from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.joint_placement import place_jointly
+from dpm3d.inference.local_search import latent_search
+from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.model.interpolation import interpolated_views
 from dpm3d.model.model import Geometry3D, Model
@@ -25,8 +27,6 @@ from dpm3d.runtime.workers import thread_count
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.mining.loss_augmented_inference import latent_search
-from dpm3d.training.mining.miner import Miner
 
 _MOST_HITS = 200
 _SAME_PLACE, _SAME_VIEW = 0.5, 40.0
@@ -55,21 +55,21 @@ def match(
     threads: int | None = None,
 ) -> Match:
     """Relate the best detection in one picture to the best in another, however far apart the views are."""
-    geometry, wanted = _shape_of(detector.model), DetectionFilter(threshold)
-    wanted.check()
+    geometry, criteria = _shape_of(detector.model), DetectionFilter(threshold)
+    criteria.check()
     [class_detector], found = detector.class_detectors(), []
     for name, image in (("first", first), ("second", second)):
         pixels = read_image(image)
         planar = PlanarImage.of(pixels)
-        hits = class_detector.hits(planar, wanted, thread_count(threads))
-        best = class_detector.finish(planar, hits, wanted)[:1]
+        hits = class_detector.hits(planar, criteria, thread_count(threads))
+        best = class_detector.postprocess(planar, hits, criteria)[:1]
         if not len(best):
             raise InputError(
                 f"no '{detector.model.label}' was found in the {name} picture; try a lower threshold"
             )
         if best.parts_visible.sum() < FEWEST_POINTS:
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
-        near = class_detector.describe(planar, best_first(hits, _MOST_HITS))
+        near = class_detector.raw_detections(planar, best_first(hits, _MOST_HITS))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
     anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
     cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, geometry.elevation) for each in found])
@@ -90,26 +90,24 @@ def place_parts(
     known = Objects(np.asarray(boxes, float), azimuths=np.asarray(azimuths, float))
     if len(known) != len(images) or not len(known) or not np.isfinite([*known.boxes.T, known.azimuths]).all():
         raise InputError("give one finite box and one azimuth for each picture")
-    miner, placed = Miner(model, interpolated_views(model)), []
+    prepared, placed = PreparedModel(model, interpolated_views(model)), []
     distances = viewpoints.distance(
-        known.azimuths[:, None], miner.compiled.components["azimuth"], model.symmetry
+        known.azimuths[:, None], prepared.compiled.components["azimuth"], model.symmetry
     )
     with borrowed_scratch() as scratch:
         for number, (image, box, own) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
             planar = PlanarImage.of(read_image(image))
             box = np.clip(box, 0, [planar.width, planar.height] * 2)
             found = (box[2:] > box[:2]).all() and latent_search(
-                miner, planar, box, own == own.min(), None, scratch
+                prepared, planar, box, own == own.min(), scratch
             )
             if not found:
                 raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")
             placed.append(found.best)
     moves = place_jointly(
-        model, miner.component_views, [each.level for each in placed], [each.hit for each in placed]
+        model, prepared.component_views, [each.level for each in placed], [each.hit for each in placed]
     )
-    described = Decoder(model, miner.component_views, miner.compiled).decode(
-        joined([each.hit for each in placed]), known.boxes
-    )
+    described = Decoder(prepared).decode(joined([each.hit for each in placed]), known.boxes)
     parts_3d = np.tile((geometry.centres + moves) / geometry.extents.max(), (len(known), 1, 1))
     return replace(described, scores=np.array(math.nan), azimuths=known.azimuths, parts_3d=parts_3d)
 

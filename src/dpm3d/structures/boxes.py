@@ -40,9 +40,20 @@ def pairwise_iou(first: Floats, second: Floats) -> Floats:
 
 
 def pairwise_ioa(first: Floats, second: Floats) -> Floats:
-    """The share of each first box's own area that each second box covers, (N, M)."""
+    """Intersection over the area of the first box, (N, M)."""
     ratio: Floats = intersections(first, second) / np.maximum(areas(first)[:, None], 1e-12)
     return ratio
+
+
+def deltas_between(boxes: Floats, targets: Floats) -> Floats:
+    """Box regression targets: how far each side must move, as a fraction of the box's width or height."""
+    return (targets - boxes) / np.tile(sizes(boxes), 2)
+
+
+def apply_deltas(boxes: Floats, deltas: Floats) -> Floats:
+    """The inverse of `deltas_between`."""
+    moved: Floats = boxes + deltas * np.tile(sizes(boxes), 2)
+    return moved
 
 
 def clip(boxes: Floats, width: float, height: float) -> Floats:
@@ -50,6 +61,6 @@ def clip(boxes: Floats, width: float, height: float) -> Floats:
 
 
 def mirror(boxes: Floats, width: float) -> Floats:
-    """The same boxes in the left-right mirror image of a picture `width` wide."""
+    """The same boxes in the left-right mirror image of an image `width` wide."""
     mirrored: Floats = boxes[..., [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
     return mirrored

@@ -14,6 +14,7 @@ from PIL import Image
 from dpm3d.arrays import Floats, Mask, Pixels
 from dpm3d.errors import InputError
 from dpm3d.io.images import ImageLike, read_image
+from dpm3d.structures.drawing import draw_objects
 from dpm3d.structures.objects import Objects, column
 
 _NOTEBOOK_SIDE = 1024
@@ -47,12 +48,10 @@ class Detections(Objects):
 
     def draw(self, image: ImageLike | None = None) -> Image.Image:
         """The detections drawn on a copy of `image`, by default the picture that was searched."""
-        from dpm3d.visualization.drawing import draw_detections  # it imports this module
-
         source = self.image if image is None else image
         if source is None:
             raise InputError("these detections did not keep their picture; pass it, as in draw(image)")
-        return Image.fromarray(draw_detections(read_image(source), self))
+        return draw_objects(read_image(source), self, self.parts, self.cuboids)
 
     def to_table(self) -> Any:
         """A `pandas.DataFrame` with a row for each detection, and the columns of the CSV."""

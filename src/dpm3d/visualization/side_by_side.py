@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from dpm3d.arrays import Pixels
 from dpm3d.pose.matching import Match
-from dpm3d.visualization.drawing import part_colour
+from dpm3d.structures.drawing import part_colour
 
 _HEIGHT = 600
 _WIDEST = 2400

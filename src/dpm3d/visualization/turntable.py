@@ -16,9 +16,9 @@ from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model
 from dpm3d.model.projection import deformation_of, project_deformation
+from dpm3d.structures.drawing import CUBOID_EDGES, CUBOID_FRONT
 from dpm3d.structures.viewpoints import camera_axes
 from dpm3d.visualization.deformation_ellipses import colour_of, deformation_ellipse
-from dpm3d.visualization.drawing import CUBOID_EDGES, CUBOID_FRONT
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _STEP = 10

@@ -1,4 +1,4 @@
-"""What the heads' outputs mean, and how they follow from the inputs."""
+"""The MLP's forward pass, and the units of its outputs."""
 
 import numpy as np
 
@@ -9,36 +9,36 @@ from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
 DELTA_UNIT = 0.1
-"""Of the box's width or height."""
+"""An output of 1 moves a side by this fraction of the box's width or height."""
 ELEVATION_UNIT = 15.0
-_LARGEST_SHIFT = 0.45
-"""So that a box cannot turn inside out."""
+"""Degrees."""
+_MAX_DELTA = 0.45
+"""So that opposite sides cannot cross."""
 
 
-def outputs_of(heads: Mlp, inputs: Array) -> Floats:
+def mlp_forward(heads: Mlp, inputs: Array) -> Floats:
     """(N, OUTPUTS) from 8-bit inputs."""
-    units = np.maximum(product(inputs, heads.hidden[:-1]) / QUANTIZATION_SCALE + heads.hidden[-1], 0)
-    outputs: Floats = product(units, heads.output[:-1]) + heads.output[-1]
+    hidden = np.maximum(product(inputs, heads.hidden[:-1]) / QUANTIZATION_SCALE + heads.hidden[-1], 0)
+    outputs: Floats = product(hidden, heads.output[:-1]) + heads.output[-1]
     return outputs
 
 
-def encode_deltas(windows: Floats, targets: Floats) -> Floats:
-    return (targets - windows) / np.tile(boxes.sizes(windows), 2) / DELTA_UNIT
+def encode_deltas(rois: Floats, targets: Floats) -> Floats:
+    """The box head's regression targets."""
+    return boxes.deltas_between(rois, targets) / DELTA_UNIT
 
 
-def apply_deltas(windows: Floats, shifts: Floats) -> Floats:
-    shares = (shifts * DELTA_UNIT).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
-    moved: Floats = windows + shares * np.tile(boxes.sizes(windows), 2)
-    return moved
+def decode_deltas(rois: Floats, outputs: Floats) -> Floats:
+    return boxes.apply_deltas(rois, (outputs * DELTA_UNIT).clip(-_MAX_DELTA, _MAX_DELTA))
 
 
-def mirrored_deltas(shifts: Floats) -> Floats:
-    return shifts[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+def mirrored_deltas(deltas: Floats) -> Floats:
+    return deltas[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
 
 
-def mirrored(outputs: Floats) -> Floats:
-    """What the outputs for mirrored crops say of the crops themselves."""
-    turned = outputs.copy()
-    turned[:, BOX_DELTAS] = mirrored_deltas(outputs[:, BOX_DELTAS])
-    turned[:, AZIMUTH.stop - HARMONICS :] *= -1
-    return turned
+def mirrored_outputs(outputs: Floats) -> Floats:
+    """Outputs for mirrored crops, taken back to the original crops. The azimuth's sine terms change sign."""
+    result = outputs.copy()
+    result[:, BOX_DELTAS] = mirrored_deltas(outputs[:, BOX_DELTAS])
+    result[:, AZIMUTH.stop - HARMONICS :] *= -1
+    return result

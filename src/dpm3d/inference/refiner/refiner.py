@@ -1,4 +1,4 @@
-"""The second stage: heads on the features of each candidate's crop."""
+"""The second stage, as in R-CNN: an MLP on each proposal's crop corrects its box, score and viewpoint."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import apply_deltas, mirrored, outputs_of
-from dpm3d.inference.refiner.proposals import LOOSE, choose_proposals, final_nms
+from dpm3d.inference.refiner.heads import decode_deltas, mirrored_outputs, mlp_forward
+from dpm3d.inference.refiner.proposals import PROPOSAL_NMS, final_nms
 from dpm3d.model.model import Model, NmsConfig
 from dpm3d.model.refiner_weights import (
     AZIMUTH,
@@ -26,13 +26,13 @@ from dpm3d.model.refiner_weights import (
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
-_SAME_OBJECT = NmsConfig(iou=0.8, ioa=1.0)
-_HOPELESS = 0.2
-"""A candidate less likely than this after the first look gets no second one."""
+_BOX_VOTING = NmsConfig(iou=0.8, ioa=1.0)
+_MIN_SECOND_PASS_PROB = 0.2
+"""A proposal less likely than this to be an object after the first pass gets no second one."""
 
 
 class HeadOutputs(NamedTuple):
-    """Detections as the search gave them, and what the heads made of each."""
+    """The proposals, with their regressed boxes and the MLP's raw outputs."""
 
     found: Detections
     boxes: Floats
@@ -40,6 +40,7 @@ class HeadOutputs(NamedTuple):
 
     @property
     def score_features(self) -> Floats:
+        """(N, SCORE_FEATURES): 1, the DPM's score and the two IoU logits."""
         return np.column_stack([np.ones(len(self.found)), self.found.scores, self.outputs[:, IOU_LOGITS]])
 
     def azimuth_features(self, symmetry: int) -> Floats:
@@ -49,16 +50,16 @@ class HeadOutputs(NamedTuple):
         return HeadOutputs(self.found[rows], self.boxes[rows], self.outputs[rows])
 
     def decode(self, calibration: HeadCalibration, symmetry: int) -> Detections:
+        """The refined detections. Each head counts as much as its calibration says."""
         found = self.found
         columns = {"boxes": self.boxes, "scores": expit(self.score_features @ calibration.score)}
         if calibration.azimuth is not None:
             log_densities = self.azimuth_features(symmetry) @ calibration.azimuth
-            turned, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
-            columns["azimuths"] = turned if calibration.azimuth[0] else found.azimuths
+            azimuths, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
+            columns["azimuths"] = azimuths if calibration.azimuth[0] else found.azimuths
         if calibration.elevation:
-            columns["elevations"] = np.polyval(calibration.elevation, self.outputs[:, ELEVATION]).clip(
-                -90, 90
-            )
+            elevations = np.polyval(calibration.elevation, self.outputs[:, ELEVATION])
+            columns["elevations"] = elevations.clip(-90, 90)
         if found.cuboids.size and calibration.moves_boxes:
             stretch = np.maximum(boxes.sizes(self.boxes), 1) / np.maximum(boxes.sizes(found.boxes), 1)
             centred = found.cuboids - boxes.centres(found.boxes)[:, None]
@@ -67,50 +68,49 @@ class HeadOutputs(NamedTuple):
 
 
 class RoiHead:
-    """Runs the heads on a picture's candidates."""
+    """Runs the MLP on the crops of an image's proposals."""
 
     def __init__(self, encoding: CropPca, heads: Mlp, mirror: bool) -> None:
         self._encoding, self._mirror = encoding, mirror
         self._heads = Mlp(heads.hidden.astype(np.float32), heads.output.astype(np.float32))
 
-    def forward(self, planar: PlanarImage, found: Detections, move: bool) -> HeadOutputs:
-        """With `move`, candidates that move to the same place are merged, and looked at again there."""
+    def forward(self, planar: PlanarImage, proposals: Detections, move: bool) -> HeadOutputs:
+        """With `move` there are two passes: regress the boxes, merge them by box voting, and run again."""
         cropper = Cropper(planar)
-        inside = boxes.clip(found.boxes, *cropper.size)
-        if not (move and len(found)):
-            return HeadOutputs(found, found.boxes, self._outputs(cropper, inside, self._mirror))
-        outputs = self._outputs(cropper, inside, both_ways=False)
-        moved = boxes.clip(apply_deltas(inside, outputs[:, BOX_DELTAS]), *cropper.size)
-        leaders = non_max_suppression(moved, found.scores, _SAME_OBJECT)
-        chances = expit(outputs[:, IOU_LOGITS].astype(float))
-        votes = (boxes.pairwise_iou(moved[leaders], moved) > _SAME_OBJECT.iou) * (chances.sum(axis=1) + 1e-9)
-        votes[np.arange(len(leaders)), leaders] += 1e-9
-        placed, outputs = votes @ moved / votes.sum(axis=1, keepdims=True), outputs[leaders]
-        again = ((votes > 0) * chances[:, 0]).max(axis=1, initial=0) > _HOPELESS
-        outputs[again] = self._outputs(cropper, placed[again], self._mirror)
-        placed[again] = boxes.clip(apply_deltas(placed[again], outputs[again, BOX_DELTAS]), *cropper.size)
-        return HeadOutputs(found[leaders], placed, outputs)
+        clipped = boxes.clip(proposals.boxes, *cropper.size)
+        if not (move and len(proposals)):
+            return HeadOutputs(proposals, proposals.boxes, self._outputs(cropper, clipped, self._mirror))
+        outputs = self._outputs(cropper, clipped, with_flip=False)
+        regressed = boxes.clip(decode_deltas(clipped, outputs[:, BOX_DELTAS]), *cropper.size)
+        kept = non_max_suppression(regressed, proposals.scores, _BOX_VOTING)
+        probabilities = expit(outputs[:, IOU_LOGITS].astype(float))
+        voters = boxes.pairwise_iou(regressed[kept], regressed) > _BOX_VOTING.iou
+        votes = voters * (probabilities.sum(axis=1) + 1e-9)
+        votes[np.arange(len(kept)), kept] += 1e-9
+        merged, outputs = votes @ regressed / votes.sum(axis=1, keepdims=True), outputs[kept]
+        again = ((votes > 0) * probabilities[:, 0]).max(axis=1, initial=0) > _MIN_SECOND_PASS_PROB
+        outputs[again] = self._outputs(cropper, merged[again], self._mirror)
+        merged[again] = boxes.clip(decode_deltas(merged[again], outputs[again, BOX_DELTAS]), *cropper.size)
+        return HeadOutputs(proposals[kept], merged, outputs)
 
-    def _outputs(self, cropper: Cropper, windows: Floats, both_ways: bool) -> Floats:
-        flipped = np.tile([False, True] if both_ways else [False], (len(windows), 1))
-        outputs = outputs_of(self._heads, cropper.inputs(self._encoding, windows, flipped))
-        return (outputs[::2] + mirrored(outputs[1::2])) / 2 if both_ways else outputs
+    def _outputs(self, cropper: Cropper, rois: Floats, with_flip: bool) -> Floats:
+        """`with_flip` averages over each crop and its mirror image."""
+        flipped = np.tile([False, True] if with_flip else [False], (len(rois), 1))
+        outputs = mlp_forward(self._heads, cropper.inputs(self._encoding, rois, flipped))
+        return (outputs[::2] + mirrored_outputs(outputs[1::2])) / 2 if with_flip else outputs
 
 
 class Refiner:
     def __init__(self, model: Model) -> None:
-        assert model.refiner_weights is not None
-        self._stored, self._symmetry = model.refiner_weights, model.symmetry
-        # Several hits on one object are worth a look only if they can move.
-        self._rule = LOOSE if self._stored.calibration.moves_boxes else model.nms
-        self.nms = final_nms(model.nms, self._stored.calibration.moves_boxes)
-        self._observer = RoiHead(self._stored.encoding, self._stored.heads, self._stored.mirror)
+        weights = model.refiner_weights
+        assert weights is not None
+        self.kind, self._calibration, self._symmetry = weights.kind, weights.calibration, model.symmetry
+        # Several proposals for one object help only if their boxes are regressed.
+        self.proposal_nms = PROPOSAL_NMS if weights.calibration.moves_boxes else model.nms
+        self.nms = final_nms(model.nms, weights.calibration.moves_boxes)
+        self._roi_head = RoiHead(weights.encoding, weights.heads, weights.mirror)
 
-    def candidates(self, planar: PlanarImage, found_boxes: Floats, scores: Floats) -> Ints:
-        return choose_proposals(found_boxes, scores, self._stored.kind, self._rule)
-
-    def refine(self, planar: PlanarImage, found: Detections, keep_boxes: bool = False) -> Detections:
-        """Better boxes, viewpoints and scores, not yet suppressed. `keep_boxes` also keeps every row."""
-        calibration = self._stored.calibration
-        sightings = self._observer.forward(planar, found, calibration.moves_boxes and not keep_boxes)
-        return sightings.decode(calibration, self._symmetry)
+    def refine(self, planar: PlanarImage, proposals: Detections, keep_boxes: bool = False) -> Detections:
+        """Refined boxes, viewpoints and scores, before NMS. `keep_boxes` also keeps every row."""
+        outputs = self._roi_head.forward(planar, proposals, self._calibration.moves_boxes and not keep_boxes)
+        return outputs.decode(self._calibration, self._symmetry)

@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from dpm3d.arrays import Floats, Ints, Mask
-from dpm3d.features.patches import mirrored
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.visibility import cube_visibility, surface_points
 from dpm3d.model.compiled import PART_SIZE
@@ -85,8 +84,7 @@ def _corners(model: Model, geometry: Geometry3D, index: int) -> Ints:
 
 
 def _fine_root(model: Model, view: View) -> Floats:
-    root = model.weights.roots[view.root]
-    return at_part_resolution(mirrored(root, model.features.mirror_order) if view.mirrored else root)
+    return at_part_resolution(model.root_filter(view))
 
 
 def _choose_cubes(

@@ -7,9 +7,8 @@ import numpy as np
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
-from dpm3d.inference.scan import windows
+from dpm3d.inference.scan import ScanJob, walk_pyramid
 from dpm3d.inference.searches import ExactSearch
-from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.mining.miner import Miner
@@ -70,15 +69,15 @@ def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
 
 def _background_hits(miner: Miner, visit: Visit) -> list[_Mined]:
     """Best first."""
-    image, planar, search = visit.image, visit.image.planar(), ExactSearch(miner.scorer)
-    chains = miner.pyramid.octave_groups(range(miner.pyramid.last_level(planar) + 1))
+    image, planar = visit.image, visit.image.planar()
+    job = ScanJob(
+        ExactSearch(miner.scorer), range(miner.pyramid.last_level(planar) + 1), _FLOOR, miner.model.padding
+    )
+    groups = miner.pyramid.octave_groups(job.levels)[visit.phase :: PHASES]
     mined = []
-    with borrowed_scratch() as scratch:
-        for steps in chains[visit.phase :: PHASES]:
-            for step, level in zip(steps, miner.pyramid.levels(planar, steps, scratch), strict=True):
-                for window in windows(planar, level, miner.model.padding):
-                    if len(hits := best_first(search(level, window, _FLOOR, scratch))):
-                        found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)
-                        clear = hits.compress(image.is_clear(found, _NEAR_AN_OBJECT))
-                        mined += [_Mined(step, level, hit) for hit in clear[: visit.most]]
+    for _, step, level, hits in walk_pyramid(planar, miner.pyramid, [job], groups):
+        if len(hits := best_first(hits)):
+            found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)
+            clear = hits.compress(image.is_clear(found, _NEAR_AN_OBJECT))
+            mined += [_Mined(step, level, hit) for hit in clear[: visit.most]]
     return sorted(mined, key=lambda each: -each.hit["score"])

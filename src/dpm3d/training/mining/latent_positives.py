@@ -10,11 +10,12 @@ from dpm3d.arrays import Floats, Mask
 from dpm3d.inference.bbox_regression import bbox_regression_features
 from dpm3d.inference.hits import joined, window_boxes
 from dpm3d.inference.joint_placement import place_jointly
+from dpm3d.inference.local_search import LatentResult
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes
 from dpm3d.training.config import TrainConfig
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.mining.loss_augmented_inference import Contest, Found, latent_search
+from dpm3d.training.mining.loss_augmented_inference import ObjectLoss, loss_augmented_search
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.examples import BACKGROUND, Examples
 from dpm3d.training.svm.loss import view_losses
@@ -62,16 +63,16 @@ def mine_positives(
     miner: Miner, config: TrainConfig, structured: bool, lessons: Sequence[Lesson]
 ) -> Positives:
     """Several lessons are renderings of one mesh, in which parts are placed jointly (Pepik eq. 8)."""
-    seen: list[tuple[Lesson, int, Found]] = []
+    seen: list[tuple[Lesson, int, LatentResult]] = []
     gamma = config.method.gamma if structured else None
     with borrowed_scratch() as scratch:
         for lesson in lessons:
             image, planar = lesson.image, lesson.image.planar()
             losses = view_losses(config.method, miner.model, image.targets)
             for row in np.flatnonzero(lesson.allowed.any(axis=1)).tolist():
-                contest = None if gamma is None else Contest(image, gamma, losses[row], config.rivals)
+                contest = None if gamma is None else ObjectLoss(image, gamma, losses[row], config.rivals)
                 box = image.targets.boxes[row]
-                if found := latent_search(miner, planar, box, lesson.allowed[row], contest, scratch):
+                if found := loss_augmented_search(miner, planar, box, lesson.allowed[row], contest, scratch):
                     seen.append((lesson, row, found))
     if len(lessons) > 1 and seen:
         best = [found.best for _, _, found in seen]
@@ -81,9 +82,9 @@ def mine_positives(
     return Positives.joined([_positive(miner, gamma, *each) for each in seen])
 
 
-def _positive(miner: Miner, gamma: float | None, lesson: Lesson, row: int, found: Found) -> Positives:
+def _positive(miner: Miner, gamma: float | None, lesson: Lesson, row: int, found: LatentResult) -> Positives:
     share = lesson.shares[row]
-    truth, *rivals = (miner.features(each.level, each.hit) for each in (found.best, *found.rivals))
+    truth, *rivals = (miner.features(each.level, each.hit) for each in (found.best, *found.competitors))
     example = (
         Examples.negative(share, truth)
         if lesson.as_negatives
@@ -92,18 +93,18 @@ def _positive(miner: Miner, gamma: float | None, lesson: Lesson, row: int, found
     contests = []
     if gamma is not None:
         # The positive's own loss comes off its rivals', or it would put a floor under their slack.
-        own = gamma * (1 - found.best.overlap)
-        losses = [max(rival.merit - rival.hit["score"] - own, 0) for rival in found.rivals]
+        own = gamma * (1 - found.best.iou)
+        losses = [max(rival.augmented_score - rival.hit["score"] - own, 0) for rival in found.competitors]
         contests.append(Examples.single(share, [truth, *rivals], [0, *losses]))
     return Positives(example, Examples.joined(contests), [_sighting(miner, lesson, row, found)])
 
 
-def _sighting(miner: Miner, lesson: Lesson, row: int, found: Found) -> Sighting:
+def _sighting(miner: Miner, lesson: Lesson, row: int, found: LatentResult) -> Sighting:
     hits, targets = joined([found.best.hit]), lesson.image.targets
     window = boxes.clip(window_boxes(miner.compiled, hits), *lesson.image.size)
     return Sighting(
         int(hits["component"][0]),
         float(targets.azimuths[row]),
         bbox_regression_features(miner.model, miner.compiled, hits, window)[0],
-        (targets.boxes[row] - window[0]) / np.tile(boxes.sizes(window[0]), 2),
+        boxes.deltas_between(window[0], targets.boxes[row]),
     )

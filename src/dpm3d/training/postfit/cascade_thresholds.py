@@ -17,16 +17,15 @@ from dpm3d.datasets.usable import skip_reasons
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
 from dpm3d.features.planar_image import PlanarImage
-from dpm3d.features.pyramid import Level, Pyramid, Window
+from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.cascade import filter_weights, sorted_by_priority
 from dpm3d.inference.hits import part_components
 from dpm3d.inference.local_search import clamp_box, crop_level, matching_levels, positions_around
+from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.inference.scorer import Scorer
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import read_image
 from dpm3d.model.compiled import CompiledModel
-from dpm3d.model.compiler import compile_model
-from dpm3d.model.interpolation import support_views
 from dpm3d.model.model import Cascade, Model
 from dpm3d.runtime.scratch import Scratch, borrowed_scratch
 from dpm3d.runtime.workers import Workers, open_workers
@@ -54,8 +53,8 @@ class _Samples(NamedTuple):
 def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0) -> Cascade:
     """The cascade for a model, from a bounded sample of the objects that carry its label."""
     objects = _sampled_objects(dataset, model.label, seed)
-    compiled = compile_model(model, support_views(model))
-    search = partial(_samples_around, Pyramid(model.features, model.max_scale), Scorer(compiled))
+    prepared = PreparedModel(model)
+    compiled, search = prepared.compiled, partial(_samples_around, prepared)
     samples = _joined(list(workers.map(search, objects)))
     # The tails are heavy, so that a star with no weak hit still learns from its nearest.
     distances = (samples.scores - model.min_score) / max(_WEAK * samples.scores.std(), 1e-6)
@@ -99,19 +98,19 @@ def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Pict
     return [usable[index] for index in np.random.default_rng(seed).permutation(len(usable))[:_MOST_OBJECTS]]
 
 
-def _samples_around(pyramid: Pyramid, scorer: Scorer, labelled: tuple[Picture, Floats]) -> _Samples:
+def _samples_around(prepared: PreparedModel, labelled: tuple[Picture, Floats]) -> _Samples:
     picture, box = labelled
     planar = PlanarImage.of(read_image(picture.path or picture.name))
     box = clamp_box(planar, box)
-    fitting = max(float(np.median(matching_levels(scorer.compiled, pyramid, box))), 0)
+    fitting = max(float(np.median(matching_levels(prepared, box))), 0)
     found = []
     with borrowed_scratch() as scratch:
         for octaves in _OCTAVES:
-            step = round(fitting + octaves * pyramid.interval)
-            unit = pyramid.stride(step)
+            step = round(fitting + octaves * prepared.pyramid.interval)
+            unit = prepared.pyramid.stride(step)
             window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
-            level = crop_level(planar, pyramid, scorer.compiled, step, window, scratch)
-            found.append(_samples_in(level, window, scorer, scratch))
+            level = crop_level(prepared, planar, step, window, scratch)
+            found.append(_samples_in(level, window, prepared.scorer, scratch))
     return _joined(found)
 
 

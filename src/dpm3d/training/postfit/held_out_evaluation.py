@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.inference.bbox_regression import regress_boxes
 from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.nms import non_max_suppression
-from dpm3d.inference.refiner.proposals import choose_proposals
 from dpm3d.metrics import evaluate
 from dpm3d.metrics.protocols import usual_protocol
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
@@ -122,10 +120,8 @@ def _search(class_detector: ClassDetector, refiner: Kind | None, image: Training
     planar = image.planar()
     hits = class_detector.hits(planar, _EVERYTHING)
     if not refiner:
-        return class_detector.finish(planar, hits, _EVERYTHING)
-    found_boxes = regress_boxes(class_detector.model, class_detector.scorer.compiled, hits, image.size)
-    chosen = choose_proposals(found_boxes, hits["score"], refiner)
-    return class_detector.decoder.decode(hits.take(chosen), found_boxes[chosen])
+        return class_detector.postprocess(planar, hits, _EVERYTHING)
+    return class_detector.propose(planar, hits, refiner).detections
 
 
 def _summary(result: LabelResult | None, pictures: int, rendered: bool) -> dict[str, Any] | None:

@@ -7,9 +7,7 @@ from dpm3d.features.hog import Hog
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.features.pyramid import Pyramid, Window
 from dpm3d.inference.local_search import crop_level, matching_levels, positions_around
-from dpm3d.inference.scorer import Scorer
-from dpm3d.model.compiler import compile_model
-from dpm3d.model.interpolation import support_views
+from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import boxes
 from support.models import flat_models, random_2d_model, solid_models
@@ -20,23 +18,20 @@ positions = st.builds(Window, st.integers(-3, 24), st.integers(-3, 18), st.integ
 
 
 @given(flat_models | solid_models, st.sampled_from([0, 10]), positions)
-def test_stars_score_on_their_crop_as_on_the_whole_level(model, step, window):
-    planar, scorer, scratch = (
-        PlanarImage.of(texture(0, 384, 288)),
-        Scorer(compile_model(model, support_views(model))),
-        Scratch(),
-    )
-    *_, whole = PYRAMID.chain(planar, range(0, step + 1, 10), scratch)
+def test_components_score_on_their_crop_as_on_the_whole_level(model, index, window):
+    planar, prepared, scratch = PlanarImage.of(texture(0, 384, 288)), PreparedModel(model), Scratch()
+    scorer = prepared.scorer
+    *_, whole = PYRAMID.levels(planar, range(0, index + 1, 10), scratch)
     due = scorer.full_maps(whole, window, scratch).scores.copy()
-    crop = crop_level(planar, PYRAMID, scorer.compiled, step, window, scratch)
+    crop = crop_level(prepared, planar, index, window, scratch)
     np.testing.assert_allclose(scorer.full_maps(crop, window, scratch).scores, due, atol=1e-4)
 
 
-def test_at_its_fitting_step_a_star_has_the_area_of_the_box():
-    model = random_2d_model()
-    compiled = compile_model(model, support_views(model))
-    units = PYRAMID.stride(0) * 2 ** (matching_levels(compiled, PYRAMID, np.array([5.0, 5, 105, 65])) / 10)
-    assert boxes.areas(compiled.components["box"]) * units**2 == pytest.approx([6000] * len(compiled))
+def test_at_its_matching_level_a_component_has_the_area_of_the_box():
+    prepared = PreparedModel(random_2d_model())
+    compiled = prepared.compiled
+    strides = PYRAMID.stride(0) * 2 ** (matching_levels(prepared, np.array([5.0, 5, 105, 65])) / 10)
+    assert boxes.areas(compiled.components["box"]) * strides**2 == pytest.approx([6000] * len(compiled))
 
 
 def test_positions_surround_the_centre():

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from dpm3d.structures.detections import Detections
-from dpm3d.visualization.drawing import draw_detections, part_colour
+from dpm3d.structures.drawing import part_colour
 
 GREY = np.full((400, 600, 3), 90, np.uint8)
 BOX = [[150, 80, 450, 280]]
 
 
 def drawn(image=GREY, **columns):
-    return draw_detections(image, Detections(**columns))
+    return np.array(Detections(**columns).draw(image))
 
 
 def test_nothing_found_gives_the_picture_back():

@@ -113,14 +113,14 @@ def test_a_mirrored_view_scores_the_mirrored_picture_the_same(kind, step, view, 
 def test_linear_shares_follow_the_angle_and_wrap_around():
     blends = interpolated_views(looking(random_3d_model(), interpolation_bias=0.3), 15)
     assert [blend.azimuth for blend in blends] == list(range(0, 360, 15))
-    assert dict(blends[23].shares) == pytest.approx({0: 2 / 3, 7: 1 / 3})
-    assert (blends[3].bonus, blends[4].bonus) == pytest.approx((0, 0.3 * 8 / 9))
+    assert dict(blends[23].weights) == pytest.approx({0: 2 / 3, 7: 1 / 3})
+    assert (blends[3].bias, blends[4].bias) == pytest.approx((0, 0.3 * 8 / 9))
 
 
 def test_exponential_shares_fall_with_the_squared_angle():
     weights = np.exp([0, -1, -1])
     due = dict(zip((0, 1, 7), weights / weights.sum(), strict=True))
-    assert dict(support_views(random_model("exp"))[0].shares) == pytest.approx(due)
+    assert dict(support_views(random_model("exp"))[0].weights) == pytest.approx(due)
 
 
 @pytest.mark.parametrize("step", [0, -5, 0.5, 200, np.nan])
