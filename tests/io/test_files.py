@@ -21,3 +21,12 @@ def test_a_folder_or_an_input_by_another_name_is_no_output(tmp_path):
         check_output(tmp_path / "link", [tmp_path / "in"])
     with pytest.raises(InputError, match="is a folder"):
         check_output(tmp_path)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    (target := tmp_path / "a.txt").touch()
+    target.chmod(mode)
+    with atomic_write(target) as scratch:
+        scratch.write_text("new")
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", mode)

@@ -1,8 +1,14 @@
 import io
+import os
+import struct
+import subprocess
+import sys
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from dpm3d.errors import InputError
 from dpm3d.io import images
@@ -82,3 +88,106 @@ def test_pictures_are_found_by_ending_in_any_case(tmp_path):
         (tmp_path / name).touch()
     assert find_images(tmp_path) == [tmp_path / "b.JPG", tmp_path / "inner/a.png"]
     assert [without_ending(name) for name in ("a.b.JPG", "frame.12", "jpg")] == ["a.b", "frame.12", "jpg"]
+
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(NOISE).save(path := tmp_path / "a.png", exif=exif)
+    assert np.array_equal(read_image(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_a_mistyped_exif_tag_does_not_matter(tmp_path):
+    main = struct.pack("<HHHIIHHIII", 2, 0x0112, 3, 1, 6, 0x8825, 4, 1, 38, 0)
+    text_for_a_number = struct.pack("<HHHI4sI", 1, 31, 2, 4, b"abc\0", 0)
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + main + text_for_a_number
+    Image.fromarray(NOISE).save(path := tmp_path / "a.jpg", exif=exif)
+    assert read_image(path).shape == (60, 40, 3) and image_size(path) == (40, 60)
+
+
+def test_a_decoder_error_of_any_type_names_the_picture():
+    with pytest.raises(InputError, match=r"bad\.avif: "):
+        read_image(SAMPLES / "bad.avif")
+
+
+def test_heic_is_found_and_read():
+    assert SAMPLES / "plain.heic" in find_images(SAMPLES)
+    assert read_image(SAMPLES / "plain.heic").shape[1::-1] == image_size(SAMPLES / "plain.heic")
+
+
+def test_a_jpeg_needs_no_end_marker(tmp_path):
+    Image.fromarray(NOISE).save(whole := tmp_path / "a.jpg")
+    (tmp_path / "b.jpg").write_bytes(whole.read_bytes()[:-2])
+    assert np.array_equal(read_image(tmp_path / "b.jpg"), read_image(whole))
+
+
+GREY = NOISE[..., 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "samples"),
+    [
+        ("thermal.tif", GREY.astype(np.uint16) + 7600),
+        ("10-bit.png", GREY.astype(np.uint16) * 4),
+        ("14-bit.png", GREY.astype(np.uint16) * 64),
+        ("10-bit-colour.png", NOISE.astype(np.uint16) * 4),
+        ("12-bit-colour.tif", NOISE.astype(np.uint16) * 16),
+        ("winter.tif", GREY.astype(np.float32) / 10 - 12),
+        ("summer.tif", GREY.astype(np.float32) / 20 + 20),
+        ("kelvin.tif", GREY.astype(np.float32) / 10 + 280),
+    ],
+)
+@pytest.mark.parametrize("dead_pixels", [False, True])
+def test_a_deep_picture_keeps_its_grey_levels(tmp_path, name, samples, dead_pixels):
+    samples = samples.copy()
+    if dead_pixels:
+        samples[0, :30] = 65535
+    cv2.imwrite(str(tmp_path / name), samples)
+    expected = NOISE[..., ::-1] if samples.ndim == 3 else GREY[..., None]
+    assert np.abs(read_image(tmp_path / name).astype(int) - expected)[1:].max() <= 1
+
+
+def test_a_dim_8_bit_picture_is_the_same_in_a_wider_type():
+    dim = NOISE // 16 + 40
+    assert np.array_equal(read_image(dim / 255), dim) and np.array_equal(read_image(dim.astype(int)), dim)
+
+
+def test_linked_folders_are_followed_once_and_never_upwards(tmp_path):
+    for name in ("photos/real/a.jpg", "elsewhere/b.jpg", "neighbour.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for name, target in {"linked": "../elsewhere", "alias": "real", "loop": ".", "up": ".."}.items():
+        (tmp_path / "photos" / name).symlink_to(target)
+    assert find_images(tmp_path / "photos") == [tmp_path / f"photos/{n}.jpg" for n in ("linked/b", "real/a")]
+
+
+def test_a_folder_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    def scandir(folder, scandir=os.scandir):  # permissions do not bind a superuser
+        if Path(folder).name == "locked":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return scandir(folder)
+
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "unmounted").symlink_to("absent")
+    monkeypatch.setattr(os, "scandir", scandir)
+    faults = []
+    assert find_images(tmp_path, faults.append) == [tmp_path / "a.jpg"]
+    assert [Path(fault.rsplit(":", 1)[0]).name for fault in faults] == ["unmounted", "locked"]
+    with pytest.raises(InputError, match="unmounted"):
+        find_images(tmp_path)
+
+
+def test_importing_leaves_the_warning_filters_alone():
+    program = """
+import warnings, numba, numpy, scipy.optimize, scipy.sparse, scipy.special  # these add filters of their own
+before = list(warnings.filters)
+import dpm3d.batch, dpm3d.cli, dpm3d.io.video
+assert warnings.filters == before, [each for each in warnings.filters if each not in before]
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

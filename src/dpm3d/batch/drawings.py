@@ -8,7 +8,7 @@ from typing import Self
 
 from dpm3d.errors import InputError
 from dpm3d.io.files import check_output
-from dpm3d.io.images import IMAGE_ENDINGS
+from dpm3d.io.images import WRITABLE_IMAGE_ENDINGS
 from dpm3d.io.video import WRITABLE_ENDINGS, is_video_name
 
 _MARK = ".dpm3d-drawings"
@@ -47,7 +47,7 @@ class Drawings:
 
     def path_for(self, source: Path) -> Path:
         target = self.folder / os.path.relpath(source, self.common)
-        if target.suffix.lower() in (*IMAGE_ENDINGS, *WRITABLE_ENDINGS):
+        if target.suffix.lower() in (*WRITABLE_IMAGE_ENDINGS, *WRITABLE_ENDINGS):
             return target
         return target.with_name(target.name + (".mp4" if is_video_name(source) else ".jpg"))
 

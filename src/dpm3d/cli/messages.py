@@ -1,8 +1,8 @@
 """The library's log as the command's messages."""
 
 import logging
-import os
 import sys
+import warnings
 
 
 class _StderrHandler(logging.Handler):
@@ -13,8 +13,7 @@ class _StderrHandler(logging.Handler):
 
 
 def log_to_stderr() -> None:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we name a bad video ourselves, in one line
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    warnings.filterwarnings("ignore", module="PIL")  # they name no file; we name a bad one ourselves
     log = logging.getLogger("dpm3d")
     log.addHandler(_StderrHandler())
     log.setLevel(logging.INFO)

@@ -1,9 +1,11 @@
 """Checks on paths, and writing that never leaves half a file."""
 
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,20 +13,57 @@ from dpm3d.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+SCRATCH_PREFIX = ".dpm3d-scratch-"
+
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same ending, which becomes `path` only if the block finishes."""
+    with scratch_file(path) as scratch:
+        yield scratch
+        put_in_place(scratch, path)
+
+
+@contextmanager
+def scratch_file(path: PathLike) -> Iterator[Path]:
+    """A hidden name beside `path`, with the same ending. What still lies there afterwards is deleted."""
     target = Path(path).resolve()
     check_output(target)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    scratch = target.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex}{Path(path).suffix}")
     try:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+    except OSError as error:
+        if error.errno and str(error.filename or scratch) == str(scratch):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`, from which finished files can be moved without being copied."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent) as folder:
+        yield Path(folder)
+
+
+def put_in_place(finished: Path, path: PathLike) -> None:
+    """Move a finished file to `path`. A file that it replaces hands on its permissions and group."""
+    target = Path(path).resolve()
+    with finished.open("rb+") as written:
+        os.fsync(written.fileno())
+    with suppress(OSError):  # there is no older file, or the file system has no permissions
+        shutil.copymode(target, finished)
+        if hasattr(os, "chown"):
+            older = target.stat()
+            os.chown(finished, -1, older.st_gid)
+            os.chown(finished, older.st_uid, -1)
+    finished.replace(target)
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

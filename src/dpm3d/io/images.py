@@ -1,58 +1,64 @@
 """The one way in for pictures: anything a user has becomes an upright 8-bit RGB array."""
 
+import io
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+import pi_heif
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from dpm3d.arrays import Array, Pixels
 from dpm3d.errors import InputError
+from dpm3d.io.bit_depth import check_range, to_8_bits
 from dpm3d.io.files import PathLike
+from dpm3d.io.folders import OnFault, find_files, refuse
 from dpm3d.limits import MAX_PIXELS
 
 ImageLike: TypeAlias = PathLike | Image.Image | Array
 
-IMAGE_ENDINGS = frozenset(
-    {
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".png",
-        ".bmp",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".gif",
-        ".ppm",
-        ".pgm",
-        ".avif",
-    }
+WRITABLE_IMAGE_ENDINGS = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm"}
 )
+IMAGE_ENDINGS = WRITABLE_IMAGE_ENDINGS | {".avif", ".heic", ".heif", ".hif", ".jp2", ".mpo", ".pbm", ".pnm"}
 
-# MAX_PIXELS is our limit, and it has a clearer message than Pillow's warning.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+_UPRIGHT_BY_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_JPEG_START = b"\xff\xd8"
+_JPEG_LOOKAHEAD = bytes(8)
+"""The decoder reads a little past the last pixel, which fails if only the end marker is missing."""
+
+if "HEIF" not in Image.OPEN:  # the host may have its own plug-in, which can also write
+    pi_heif.register_heif_opener()
 
 
 def read_image(source: ImageLike) -> Pixels:
     """Read a path, a PIL image or an array. EXIF rotation is applied, and transparency is laid over white.
 
     An array is (H, W) or (H, W, 1 to 4 channels). Integers span 0..255, or 0..65535 where they exceed
-    that; floats span 0..1, or 0..255 where they exceed that.
+    that; floats span 0..1, or 0..255 where they exceed that. A deep picture that uses only a narrow part
+    of its range is stretched.
     """
     if isinstance(source, Image.Image):
         with _naming_faults(getattr(source, "filename", "") or "the PIL image"):
             return _from_pillow(source)
     if isinstance(source, str | os.PathLike):
         # Given a path, Pillow maps a grey TIFF into memory, and scrambles it if it is stored rotated.
-        with _naming_faults(source), Path(source).open("rb") as file, Image.open(file) as image:
-            return _from_pillow(image)
-    return _from_array(np.asarray(source))
+        with _naming_faults(source), Path(source).open("rb") as file:
+            is_jpeg = file.peek().startswith(_JPEG_START)
+            return _from_file(io.BytesIO(file.read() + _JPEG_LOOKAHEAD) if is_jpeg else file)
+    check_range(array := np.asarray(source))
+    return _from_array(array)
 
 
 def image_size(path: PathLike) -> tuple[int, int]:
@@ -75,11 +81,9 @@ def without_ending(name: str) -> str:
     return stem if stem and f"{dot}{ending}".lower() in IMAGE_ENDINGS else name
 
 
-def find_images(folder: PathLike) -> list[Path]:
-    """The pictures in a folder and below it, sorted."""
-    if not Path(folder).is_dir():
-        raise InputError(f"{folder}: no such folder")
-    return sorted(path for path in Path(folder).rglob("*") if is_image_name(path) and not path.is_dir())
+def find_images(folder: PathLike, on_fault: OnFault = refuse) -> list[Path]:
+    """The pictures among `find_files`: sorted, through linked folders, and without dpm3d's drawings."""
+    return list(filter(is_image_name, find_files(folder, on_fault)))
 
 
 @contextmanager
@@ -88,12 +92,15 @@ def _naming_faults(name: PathLike) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise
+    except MemoryError as error:
+        raise InputError(f"{name}: too large for the memory") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name}: over the limit of {MAX_PIXELS:,} pixels a picture") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: not a picture in a known format") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"{name}: cannot read the picture: {error}") from error
+    except Exception as error:  # on a damaged file, Pillow's decoders raise errors of every type
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise InputError(f"{name}: cannot read the picture: {reason}") from error
 
 
 def _check_pixels(width: int, height: int) -> None:
@@ -101,11 +108,31 @@ def _check_pixels(width: int, height: int) -> None:
         raise InputError(f"a picture must have 1 to {MAX_PIXELS:,} pixels, not {width} x {height}")
 
 
+def _from_file(file: BinaryIO) -> Pixels:
+    with Image.open(file) as image:
+        if not _has_deep_colour(image):
+            return _from_pillow(image)
+        import cv2  # Pillow keeps only the high byte, which leaves a 10-bit picture four levels
+
+        _check_pixels(*image.size)
+        image.load()
+        file.seek(0)
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR  # these apply the orientation
+        samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)
+        return _from_pillow(image) if samples is None else _from_array(samples[..., ::-1])
+
+
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    return image.mode == "RGB" and any("RGB;16" in str(tile[3]) for tile in image.tile)
+
+
 def _from_pillow(image: Image.Image) -> Pixels:
     _check_pixels(*image.size)
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    # ImageOps.exif_transpose also rewrites the other tags, and fails on the mistyped ones of many phones.
+    turn = _UPRIGHT_BY_ORIENTATION.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if turn is not None:
+        image = image.transpose(turn)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips deep grey instead of scaling it
         return _from_array(np.asarray(image))
     mode = "RGBA" if image.has_transparency_data else "RGB"
@@ -120,22 +147,8 @@ def _from_array(array: Array) -> Pixels:
             f"a picture array must be (height, width) or (height, width, 1-4), not {array.shape}"
         )
     _check_pixels(array.shape[1], array.shape[0])
-    pixels = _to_bytes(array)
+    pixels = to_8_bits(array)
     if pixels.shape[2] in (2, 4):
         opacity = pixels[..., -1:].astype(np.uint16)
         pixels = (255 - ((255 - pixels[..., :-1]) * opacity + 127) // 255).astype(np.uint8)
     return np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
-
-
-def _to_bytes(array: Array) -> Pixels:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind not in "buif":
-        raise InputError(f"a picture array must hold real numbers, not {array.dtype}")
-    low, high = float(array.min()), float(array.max())
-    whites = (255, 65535) if array.dtype.kind in "ui" else (1, 255)
-    if not 0 <= low <= high <= whites[1]:
-        raise InputError(f"a {array.dtype} picture must lie in 0..{whites[1]}, not {low:g}..{high:g}")
-    white = whites[0] if high <= whites[0] else whites[1]
-    pixels: Pixels = np.rint(array.astype(np.float32) * np.float32(255 / white)).astype(np.uint8)
-    return pixels
