@@ -19,7 +19,7 @@ from support.photos import write_model, write_photos
 @pytest.fixture
 def losing_a_worker(cluster, monkeypatch):  # noqa: F811
     """The address of a cluster that loses a worker as soon as the first result is in."""
-    from dpm3d.runtime.cluster import ClusterWorkers
+    from dpm3d.runtime.workers import ClusterWorkers
 
     plain_map = ClusterWorkers.map
 

@@ -82,7 +82,7 @@ def test_three_threads_give_the_weights_of_one(toys, method):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_weights(toys, cluster, monkeypatch):  # noqa: F811
-    from dpm3d.runtime.cluster import ClusterWorkers
+    from dpm3d.runtime.workers import ClusterWorkers
 
     plain_map = ClusterWorkers.map
 

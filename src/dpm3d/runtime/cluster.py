@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. Only `open_workers` imports this, as Dask is optional."""
+"""A connection to a Dask cluster. Only `open_workers` imports this, as Dask is optional."""
 
 import io
 import logging
@@ -17,24 +17,25 @@ import cloudpickle  # type: ignore[import-untyped]
 import distributed
 
 from dpm3d.errors import InputError
-from dpm3d.runtime.workers import Item, Result, Workers
 
 _SECONDS_TO_CONNECT = 10
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ClusterWorkers(Workers):
-    client: Any = None
+class Cluster:
+    client: Any
 
-    def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
-    ) -> Iterator[Result]:
+    @contextmanager
+    def published(
+        self, function: Callable[[Any], Any], items: Iterable[Any]
+    ) -> Iterator[tuple[Callable[[bytes], Any], Iterable[bytes]]]:
+        """The function and items in the form to submit. The function is sent to the cluster only once."""
         # The scheduler holds the function, so it outlives any worker and reaches those that join later.
         name = f"dpm3d-{uuid.uuid4().hex}"
-        self.client.datasets[name] = _packed(function)
+        self.client.datasets[name] = _pickled(function)
         try:
-            yield from super().map(partial(_call, name), map(_packed, items), ahead)
+            yield partial(_call, name), map(_pickled, items)
         except distributed.KilledWorker as error:
             raise InputError("one task killed every worker that tried it; give them more memory") from error
         except CancelledError as error:
@@ -43,12 +44,12 @@ class ClusterWorkers(Workers):
             if self.client.status == "running":
                 del self.client.datasets[name]
 
-    def capacity(self) -> int:
+    def thread_count(self) -> int:
         return _threads_during(self.client, second=int(time.monotonic()))
 
 
 @contextmanager
-def open_cluster(cluster: Any) -> Iterator[ClusterWorkers]:
+def open_cluster(cluster: Any) -> Iterator[Cluster]:
     """`cluster` is a scheduler's address, or a `distributed.Client`, which is left open."""
     with ExitStack() as stack:
         given = isinstance(cluster, distributed.Client)
@@ -56,7 +57,7 @@ def open_cluster(cluster: Any) -> Iterator[ClusterWorkers]:
         if not client.nthreads():
             _log.warning("Waiting for a worker to join the cluster.")
             client.wait_for_workers(1)
-        yield ClusterWorkers(client.get_executor(pure=False), sum(client.nthreads().values()), client)
+        yield Cluster(client)
 
 
 def _connected(address: str) -> Any:
@@ -74,7 +75,7 @@ def _threads_during(client: Any, second: int) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _AbsolutePathPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Makes paths absolute, since a worker has its own working folder."""
 
     def reducer_override(self, value: object) -> Any:
@@ -83,9 +84,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         )
 
 
-def _packed(value: object) -> bytes:
+def _pickled(value: object) -> bytes:
     stream = io.BytesIO()
-    _Packer(stream).dump(value)
+    _AbsolutePathPickler(stream).dump(value)
     return stream.getvalue()
 
 

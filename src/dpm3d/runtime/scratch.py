@@ -3,19 +3,17 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.runtime.jit import brief_kernel, inlined
 
-_LINE = 16
+_CACHE_LINE = 16
 """Floats in a cache line."""
-_KEPT_FLOATS = 16_000_000
+_MAX_POOLED_FLOATS = 16_000_000
 """Larger scratch space goes back to the system after use."""
-
-# Once glibc has freed a block this large, it keeps smaller ones instead of paging them in for each picture.
-np.empty(31 << 20, np.uint8)
 
 
 @inlined
@@ -30,14 +28,21 @@ round_up = kernel_round_up.py_func  # type: ignore[attr-defined]
 
 def aligned(*shape: int) -> Floats:
     """An uninitialised float32 array that starts on a cache line."""
+    _raise_mmap_threshold()
     return _aligned_floats(math.prod(shape)).reshape(shape)
+
+
+@cache
+def _raise_mmap_threshold() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones instead of paging them in again."""
+    np.empty(31 << 20, np.uint8)
 
 
 @brief_kernel
 def _aligned_floats(count: int) -> Floats:
-    spare = np.empty(count + _LINE, np.float32)
-    skipped = (_LINE - np.int64(spare.ctypes.data) // 4) % _LINE
-    return spare[skipped : skipped + count]
+    padded = np.empty(count + _CACHE_LINE, np.float32)
+    skipped = (_CACHE_LINE - np.int64(padded.ctypes.data) // 4) % _CACHE_LINE
+    return padded[skipped : skipped + count]
 
 
 class Scratch:
@@ -70,5 +75,5 @@ def borrowed_scratch() -> Iterator[Scratch]:
     except IndexError:
         scratch = Scratch()
     yield scratch
-    if scratch.size <= _KEPT_FLOATS:
+    if scratch.size <= _MAX_POOLED_FLOATS:
         _idle.append(scratch)

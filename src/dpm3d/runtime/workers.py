@@ -1,4 +1,4 @@
-"""The one seam through which work is spread: over local threads, or over a Dask cluster."""
+"""A parallel map over local threads, or over a Dask cluster."""
 
 import os
 from collections import deque
@@ -44,6 +44,21 @@ class Workers:
         return self.count
 
 
+@dataclass(frozen=True)
+class ClusterWorkers(Workers):
+    cluster: Any = None
+    """A `runtime.cluster.Cluster`."""
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
+    ) -> Iterator[Result]:
+        with self.cluster.published(function, items) as (remote_function, remote_items):
+            yield from super().map(remote_function, remote_items, ahead)
+
+    def capacity(self) -> int:
+        return int(self.cluster.thread_count())
+
+
 def thread_count(threads: int | None) -> int:
     """The number asked for, or else the cores that this process may use."""
     if threads is None:
@@ -65,8 +80,8 @@ def open_workers(threads: int | None = None, cluster: Any = None) -> Iterator[Wo
             from dpm3d.runtime.cluster import open_cluster
         except ModuleNotFoundError as error:
             raise InputError("a cluster needs Dask: pip install 'dpm3d[cluster]'") from error
-        with open_cluster(cluster) as workers:
-            yield workers
+        with open_cluster(cluster) as remote:
+            yield ClusterWorkers(remote.client.get_executor(pure=False), remote.thread_count(), remote)
     elif count == 1:
         yield Workers()
     else:

@@ -1,4 +1,4 @@
-"""Explicit vectors and raw cursors for Numba kernels. LLVM maps them to AVX-512, AVX2, NEON or SSE."""
+"""SIMD vectors and raw pointers for Numba kernels. LLVM maps them to AVX-512, AVX2, NEON or SSE."""
 
 from dpm3d.runtime.simd.cursors import Cursor, cursor
 from dpm3d.runtime.simd.vectors import (

@@ -1,4 +1,4 @@
-"""A cursor is a place in an array: `at + 3` moves it and `at[3]` reads or writes there.
+"""A cursor is a raw pointer into an array: `at + 3` moves it and `at[3]` reads or writes there.
 
 It costs no reference counting, and so does not keep its array alive. Point cursors only into arrays that
 were passed to the kernel from Python.

@@ -1,4 +1,4 @@
-"""Vectors of float32 lanes with the usual operators. A number stands for itself in every lane."""
+"""Vectors of float32 lanes with the usual operators. A scalar operand is broadcast."""
 
 import operator
 from collections.abc import Callable
@@ -53,7 +53,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
 
 
 def _lanewise(function: Any, emit: Callable[..., Any], result: VectorType | None = None) -> None:
-    """Teach Numba `function` of two operands, of which one or both are vectors."""
+    """Overload a binary `function` for operands of which one or both are vectors."""
 
     def vector_among(kinds: Any) -> Any:
         return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
@@ -122,8 +122,8 @@ def store(_: Any, at: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         place, values = arguments
         if at.dtype != types.float32:
-            whole = builder.fptosi(values, ir.VectorType(_INDEX, vector.lanes))
-            values = builder.trunc(whole, ir.VectorType(context.get_data_type(at.dtype), vector.lanes))
+            integers = builder.fptosi(values, ir.VectorType(_INDEX, vector.lanes))
+            values = builder.trunc(integers, ir.VectorType(context.get_data_type(at.dtype), vector.lanes))
         builder.store(values, builder.bitcast(place, values.type.as_pointer()), align=1)
 
     return types.void(at, vector), emit
@@ -131,7 +131,7 @@ def store(_: Any, at: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+    """Broadcast a scalar to every lane."""
     return _FULL(number), lambda context, builder, _, given: _as_vector(
         context, builder, given[0], number, _FULL
     )
