@@ -38,6 +38,7 @@ def test_every_format_lands_centred_in_the_object_frame(tmp_path, ending):
     WEDGE.export(tmp_path / f"wedge.{ending}", ending.lower())
     (mesh,) = load_meshes(tmp_path, up="y", front="z")
     assert mesh.name == "wedge"
+    assert mesh.file_scale == 8
     assert np.allclose(mesh.extents, [1, 0.25, 0.5])
     assert corners(mesh) == {
         (-0.5, -0.125, -0.25),
@@ -101,7 +102,7 @@ def test_other_spellings_of_an_obj_give_the_same_mesh(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        *((f"a{ending}", text) for ending in mesh_files.MESH_ENDINGS for text in ("", "not a mesh")),
+        *((f"a{ending}", text) for ending in mesh_files.MESH_EXTENSIONS for text in ("", "not a mesh")),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\n"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n"),
         ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf -1 -2 -5\n"),
@@ -127,10 +128,10 @@ def test_a_missing_path_and_an_empty_folder_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["obj", "off", "ply", "stl", "glb"])
-@pytest.mark.parametrize("limit", ["MAX_MESH_FACES", "MAX_MESH_BYTES"])
+@pytest.mark.parametrize("limit", ["submesh.MAX_MESH_FACES", "MAX_MESH_BYTES"])
 def test_limits_hold(tmp_path, monkeypatch, ending, limit):
     WEDGE.export(tmp_path / f"wedge.{ending}")
-    monkeypatch.setattr(mesh_files, limit, 3)
+    monkeypatch.setattr(f"dpm3d.geometry.mesh_files.{limit}", 3)
     with pytest.raises(InputError, match="limit"):
         load_meshes(tmp_path, "y", "z")
 
@@ -169,7 +170,7 @@ def test_gltf_keeps_textures_and_ply_keeps_vertex_colours(tmp_path):
     coloured.export(tmp_path / "b.ply")
     from_gltf, from_ply = load_meshes(tmp_path, "y", "z")
     assert (from_gltf.materials[0].texture == (0, 0, 255, 255)).all()
-    assert (from_ply.tints == (1, 0, 0)).all()
+    assert (from_ply.vertex_colours == (1, 0, 0)).all()
 
 
 def test_addresses_in_a_mesh_are_never_fetched(tmp_path):
@@ -184,7 +185,9 @@ def test_addresses_in_a_mesh_are_never_fetched(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         load_textured(tmp_path, f"{address}/skin.png")
-        gltf = {"asset": {"version": "2.0"}, "buffers": [{"uri": f"{address}/a.bin", "byteLength": 4}]}
+        WEDGE.export(tmp_path / "a.gltf")
+        gltf = json.loads((tmp_path / "a.gltf").read_text())
+        gltf["buffers"][0]["uri"] = f"{address}/a.bin"
         with pytest.raises(InputError, match="missing"):
             load_text(tmp_path, json.dumps(gltf), "a.gltf")
         server.shutdown()

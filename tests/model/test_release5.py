@@ -34,18 +34,24 @@ def test_a_mixture_of_stars_is_imported_with_its_shared_blocks(model, tmp_path):
     "change",
     [
         lambda struct: struct.update(type="G"),
-        lambda struct: struct["features"].update(extra_octave=1),
         lambda struct: struct["rules"][0][0]["anchor"].__setitem__(1, (0, 0, 0)),
         lambda struct: struct["rules"][4].append(struct["rules"][6][0]),
         lambda struct: struct["blocks"][1]["w"].fill(0.1),
     ],
-    ids=["grammar", "extra octave", "part beside the root", "part with alternatives", "root that moves"],
+    ids=["grammar", "part beside the root", "part with alternatives", "root that moves"],
 )
 def test_other_grammars_are_refused(change, tmp_path):
     struct = release5_struct(MODEL)
     change(struct)
     with pytest.raises(InputError, match=r"other\.mat.*another grammar"):
         load_release5(save_mat(struct, tmp_path / "other.mat"))
+
+
+@pytest.mark.parametrize(("extra_octave", "max_scale"), [(0, 1), (1, 2)])
+def test_an_extra_octave_doubles_the_top_of_the_pyramid(tmp_path, extra_octave, max_scale):
+    struct = release5_struct(MODEL)
+    struct["features"]["extra_octave"] = extra_octave
+    assert load_release5(save_mat(struct, tmp_path / "thing.mat")).max_scale == max_scale
 
 
 def test_a_file_without_a_model_is_refused(tmp_path):

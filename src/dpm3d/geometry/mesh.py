@@ -16,7 +16,7 @@ from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
 from dpm3d.geometry.axes import to_object_frame
 from dpm3d.geometry.materials import Atlas, Material, pack_textures
-from dpm3d.geometry.mesh_files import MESH_ENDINGS, read_pieces
+from dpm3d.geometry.mesh_files import MESH_EXTENSIONS, read_submeshes
 from dpm3d.io.files import PathLike
 
 _CREASE_ANGLE = np.radians(35)
@@ -36,15 +36,17 @@ class Mesh:
     face_materials: Ints = field(default_factory=lambda: np.array(0), repr=False)
     """(F,) indices of materials."""
     uvs: Floats = field(default_factory=lambda: np.array(0.0), repr=False)
-    """(V, 2) places in the material's texture, from its bottom-left corner."""
-    tints: Floats = field(default_factory=lambda: np.array(1.0), repr=False)
-    """(V, 3) vertex colours in 0..1, which multiply the texture."""
+    """(V, 2) texture coordinates, from the bottom-left corner."""
+    vertex_colours: Floats = field(default_factory=lambda: np.array(1.0), repr=False)
+    """(V, 3) in 0..1. They multiply the texture."""
+    file_scale: float = 1.0
+    """The largest extent in the file's units. Multiply `vertices` or `extents` by it to get those units."""
 
     def __post_init__(self) -> None:
         vertex_count, face_count = len(self.vertices), len(self.faces)
         self._freeze("vertices", np.float64, (vertex_count, 3))
         self._freeze("uvs", np.float64, (vertex_count, 2))
-        self._freeze("tints", np.float64, (vertex_count, 3))
+        self._freeze("vertex_colours", np.float64, (vertex_count, 3))
         self._freeze("faces", np.int64, (face_count, 3), below=vertex_count)
         self._freeze("face_materials", np.int64, (face_count,), below=len(self.materials))
         if not self.shape.area > 0:
@@ -118,32 +120,33 @@ def find_mesh_files(source: PathLike) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     candidates = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
-    files = [file for file in candidates if file.suffix.lower() in MESH_ENDINGS and file.is_file()]
+    files = [file for file in candidates if file.suffix.lower() in MESH_EXTENSIONS and file.is_file()]
     if not files:
-        raise InputError(f"{path}: no mesh found; the known endings are {', '.join(MESH_ENDINGS)}")
+        raise InputError(f"{path}: no mesh found; the known extensions are {', '.join(MESH_EXTENSIONS)}")
     return files
 
 
 def _load_mesh(path: Path, rotation: Floats, name: str) -> Mesh:
-    pieces = read_pieces(path)
-    if not pieces:
-        raise InputError(f"{path}: the mesh has no faces")
-    vertices, faces, uvs, tints, materials = zip(*pieces, strict=True)
+    vertices, faces, uvs, colours, materials = zip(*read_submeshes(path), strict=True)
     starts = np.cumsum([0, *map(len, vertices)])
+    distinct = {material: index for index, material in enumerate(dict.fromkeys(materials))}
+    normalised, scale = _normalised(np.concatenate(vertices), rotation)
     mesh = Mesh(
         str(path),
-        _normalised(np.concatenate(vertices), rotation),
-        np.concatenate([own + start for own, start in zip(faces, starts, strict=False)]),
-        materials,
-        np.repeat(np.arange(len(pieces)), [len(own) for own in faces]),
+        normalised,
+        np.concatenate([indices + start for indices, start in zip(faces, starts, strict=False)]),
+        tuple(distinct),
+        np.repeat([distinct[material] for material in materials], list(map(len, faces))),
         np.concatenate(uvs),
-        np.concatenate(tints),
+        np.concatenate(colours),
+        scale,
     )
     return replace(mesh, name=name)  # until here, errors name the file
 
 
-def _normalised(vertices: Floats, rotation: Floats) -> Floats:
+def _normalised(vertices: Floats, rotation: Floats) -> tuple[Floats, float]:
+    """The vertices in the object frame, and the largest extent that they had."""
     with np.errstate(all="ignore"):  # Mesh refuses what is not finite
         low, high = vertices.min(axis=0), vertices.max(axis=0)
-        normalised: Floats = (vertices - (low + high) / 2) / ((high - low).max() or 1) @ rotation.T
-    return normalised
+        scale = float((high - low).max() or 1)
+        return (vertices - (low + high) / 2) / scale @ rotation.T, scale

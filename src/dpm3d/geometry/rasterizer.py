@@ -7,11 +7,11 @@ import numpy as np
 
 from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.materials import Atlas
+from dpm3d.geometry.materials import Atlas, Wrap
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.runtime.jit import inlined, kernel
 
-_NEAREST_DEPTH = 0.01
+_NEAR_PLANE = 0.01
 _ALPHA_THRESHOLDS = np.array([[32, 160], [224, 96]], np.uint8)
 """Texture alpha is dithered over 2 x 2 pixels, which antialiasing then averages back into a coverage."""
 
@@ -51,9 +51,9 @@ class Fragments:
         pixels = np.flatnonzero((self.faces >= 0) & where)
         faces, weights = self.faces.ravel()[pixels], self.weights.reshape(-1, 3).take(pixels, axis=0)
         points, normals, colours = np.zeros((3, 3, len(pixels)), np.float32)
-        _blend_geometry(mesh.vertices, mesh.faces, mesh.corner_normals, faces, weights, points, normals)
-        _blend_colours(
-            mesh.faces, mesh.face_materials, mesh.uvs, mesh.tints, mesh.atlas, faces, weights, colours
+        _interpolate_geometry(mesh.vertices, mesh.faces, mesh.corner_normals, faces, weights, points, normals)
+        _interpolate_colours(
+            mesh.faces, mesh.face_materials, mesh.uvs, mesh.vertex_colours, mesh.atlas, faces, weights, colours
         )
         towards_camera = self.camera.position.astype(np.float32)[:, None] - points
         side = np.sign((normals * towards_camera).sum(axis=0))  # meshes are rarely wound consistently
@@ -64,10 +64,10 @@ class Fragments:
 def rasterise(
     mesh: Mesh, camera: Camera, materials: Mask | bool = True, moved: Floats | None = None
 ) -> Fragments:
-    """Draw the faces of the chosen materials, from both sides. `moved` gives the vertices other places."""
+    """Draw the faces of the chosen materials, from both sides. `moved` replaces the vertex positions."""
     vertices = mesh.vertices if moved is None else np.broadcast_to(moved, mesh.vertices.shape)
     width, height = camera.size
-    raster = Fragments(
+    fragments = Fragments(
         mesh,
         camera,
         np.full((height, width), np.inf, np.float32),
@@ -77,9 +77,9 @@ def rasterise(
     drawn = np.flatnonzero(np.broadcast_to(materials, len(mesh.materials))[mesh.face_materials])
     with np.errstate(divide="ignore", invalid="ignore"):  # the kernel skips what is not in front
         pixels, depths = camera.project(vertices), camera.depths(vertices)
-    buffers = raster.depths, raster.faces, raster.weights
+    buffers = fragments.depths, fragments.faces, fragments.weights
     _draw_faces(pixels, depths, mesh.faces, drawn, mesh.face_materials, mesh.uvs, mesh.atlas, *buffers)
-    return raster
+    return fragments
 
 
 @kernel
@@ -107,7 +107,7 @@ def _draw_faces(
             pixels[c, 1],
         )
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
-        if not (0 < abs(area) < np.inf and min(depths[a], depths[b], depths[c]) > _NEAREST_DEPTH):
+        if not (0 < abs(area) < np.inf and min(depths[a], depths[b], depths[c]) > _NEAR_PLANE):
             continue
         material = face_materials[face]
         (top, bottom), (left, right) = _pixel_span(ay, by, cy, height), _pixel_span(ax, bx, cx, width)
@@ -118,7 +118,7 @@ def _draw_faces(
                 wa = (bx - x) * (cy - y) - (by - y) * (cx - x)
                 wb = (cx - x) * (ay - y) - (cy - y) * (ax - x)
                 wc = (ax - x) * (by - y) - (ay - y) * (bx - x)
-                if min(wa * area, wb * area, wc * area) < -1e-9 * area * area:  # the slack closes cracks
+                if min(wa * area, wb * area, wc * area) < -1e-9 * area * area:  # the tolerance closes cracks
                     continue
                 wa, wb, wc = wa / (area * depths[a]), wb / (area * depths[b]), wc / (area * depths[c])
                 depth = 1 / (wa + wb + wc)
@@ -143,24 +143,34 @@ def _pixel_span(a: float, b: float, c: float, size: int) -> tuple[int, int]:
 
 
 @inlined
-def _blend(values: Floats, channel: int, corners: _Corners, weights: _Weights) -> float:
+def _interpolate(values: Floats, channel: int, corners: _Corners, weights: _Weights) -> float:
     (a, b, c), (wa, wb, wc) = corners, weights
-    blended: float = wa * values[a, channel] + wb * values[b, channel] + wc * values[c, channel]
-    return blended
+    value: float = wa * values[a, channel] + wb * values[b, channel] + wc * values[c, channel]
+    return value
 
 
 @inlined
 def _texel(layout: Ints, material: int, uvs: Floats, corners: _Corners, weights: _Weights) -> int:
-    """The index of the nearest texel. Textures repeat, so any coordinate lands inside."""
+    """The index of the nearest texel."""
     first, height, width = layout[material, 0], layout[material, 1], layout[material, 2]
     if height * width == 1:
         return int(first)
-    u, v = _blend(uvs, 0, corners, weights), _blend(uvs, 1, corners, weights)
-    return int(first + int(np.floor(-v * height)) % height * width + int(np.floor(u * width)) % width)
+    u, v = _interpolate(uvs, 0, corners, weights), _interpolate(uvs, 1, corners, weights)
+    row = _wrapped(int(np.floor(-v * height)) + height, height, layout[material, 4])
+    return int(first + row * width + _wrapped(int(np.floor(u * width)), width, layout[material, 3]))
+
+
+@inlined
+def _wrapped(index: int, size: int, mode: int) -> int:
+    if mode == Wrap.CLAMP.value:
+        return min(max(index, 0), size - 1)
+    if mode == Wrap.MIRROR.value:
+        return min(index % (2 * size), (-1 - index) % (2 * size))
+    return index % size
 
 
 @kernel
-def _blend_geometry(
+def _interpolate_geometry(
     vertices: Floats,
     faces: Ints,
     corner_normals: Floats,
@@ -172,18 +182,18 @@ def _blend_geometry(
     all_normals = corner_normals.reshape(-1, 3)
     for index, face in enumerate(seen):
         corners = faces[face, 0], faces[face, 1], faces[face, 2]
-        own = weights[index, 0], weights[index, 1], weights[index, 2]
+        barycentric = weights[index, 0], weights[index, 1], weights[index, 2]
         for axis in range(3):
-            points[axis, index] = _blend(vertices, axis, corners, own)
-            normals[axis, index] = _blend(all_normals, axis, (3 * face, 3 * face + 1, 3 * face + 2), own)
+            points[axis, index] = _interpolate(vertices, axis, corners, barycentric)
+            normals[axis, index] = _interpolate(all_normals, axis, (3 * face, 3 * face + 1, 3 * face + 2), barycentric)
 
 
 @kernel
-def _blend_colours(
+def _interpolate_colours(
     faces: Ints,
     face_materials: Ints,
     uvs: Floats,
-    tints: Floats,
+    vertex_colours: Floats,
     atlas: Atlas,
     seen: Ints,
     weights: Floats,
@@ -191,9 +201,9 @@ def _blend_colours(
 ) -> None:
     for index, face in enumerate(seen):
         corners = faces[face, 0], faces[face, 1], faces[face, 2]
-        own = weights[index, 0], weights[index, 1], weights[index, 2]
-        texel = _texel(atlas.layout, face_materials[face], uvs, corners, own)
+        barycentric = weights[index, 0], weights[index, 1], weights[index, 2]
+        texel = _texel(atlas.layout, face_materials[face], uvs, corners, barycentric)
         for channel in range(3):
             colours[channel, index] = (
-                atlas.texels[texel, channel] / 255 * _blend(tints, channel, corners, own)
+                atlas.texels[texel, channel] / 255 * _interpolate(vertex_colours, channel, corners, barycentric)
             )

@@ -15,8 +15,8 @@ from dpm3d.model.model import Model, NmsConfig, Part, View, Weights
 from dpm3d.model.validation import validate_model
 
 _RIGID = 100
-"""A root whose spring is at least this stiff does not move."""
-_OVERHANG = 2
+"""A root whose quadratic deformation costs are at least this does not move."""
+_PADDING = 2
 """voc-release5 lets a root leave the picture altogether. Stopping this far out keeps its published AP."""
 
 
@@ -42,7 +42,7 @@ class _Importer:
 
     def run(self) -> Model:
         source, cell = self.source, int(self.source["sbin"])
-        _require(source["type"] == "M" and not source["features"].get("extra_octave"))
+        _require(source["type"] == "M")
         views = tuple(self._view(rule) for rule in self._rules(source["start"]))
         weights = Weights(
             tuple(self.roots.values()),
@@ -55,7 +55,9 @@ class _Importer:
             views,
             weights,
             Hog(cell),
-            padding=_OVERHANG,
+            # The extra octave puts roots at twice the picture's resolution, and takes the scale prior.
+            max_scale=2.0 if source["features"].get("extra_octave") else 1.0,
+            padding=_PADDING,
             box_weights=self._box_weights(),
             nms=NmsConfig(iou=1.0, ioa=0.5),
             threshold=max(float(source["thresh"]), -0.5),
@@ -65,7 +67,7 @@ class _Importer:
     def _view(self, rule: dict[str, Any]) -> View:
         symbols, anchors = np.atleast_1d(rule["rhs"]), np.reshape(rule["anchor"], (-1, 3)).astype(int)
         _require(rule["type"] == "S" and not anchors[0].any() and not np.any(rule["shiftwindow"]))
-        root, root_deformation = self._movable_filter(symbols[0])
+        root, root_deformation = self._deformable_filter(symbols[0])
         _require(root_deformation is None or self._block(root_deformation)[[0, 2]].min() >= _RIGID)
         _, small, other = self._block(rule["loc"])
         bias = float(self.source["features"]["bias"]) * self._block(rule["offset"]).item() + other
@@ -75,14 +77,14 @@ class _Importer:
         for part_id, (symbol, (x, y, octaves)) in enumerate(
             zip(symbols[1:], anchors[1:].tolist(), strict=True)
         ):
-            own, deformation = self._movable_filter(symbol)
-            cells = self._filter(own)
+            part_filter, deformation = self._deformable_filter(symbol)
+            cells = self._filter(part_filter)
             _require(
-                octaves == 1 and cells.shape[:2] == (PART_SIZE, PART_SIZE) and own["flip"] == root["flip"]
+                octaves == 1 and cells.shape[:2] == (PART_SIZE, PART_SIZE) and part_filter["flip"] == root["flip"]
             )
             d0, d1, d2, d3 = self._block(deformation)
             indices = (
-                _index_in(self.filters, own, cells),
+                _index_in(self.filters, part_filter, cells),
                 _index_in(self.deformations, deformation, np.r_[-d1, -d3, d0, d2]),
             )
             parts.append(Part(part_id, *indices, bool(deformation["flip"]), (x, y)))
@@ -90,8 +92,8 @@ class _Importer:
         _require((height, width) == self._filter(root).shape[:2])
         return View(index, bool(root["flip"]), (width, height), parts=tuple(parts))
 
-    def _movable_filter(self, symbol: int) -> tuple[Any, Any]:
-        """A symbol's filter and spring, if it is a filter or a filter on one spring."""
+    def _deformable_filter(self, symbol: int) -> tuple[Any, Any]:
+        """A symbol's filter and deformation cost, if it is a filter or one deformation rule over a filter."""
         deformation = None
         if self._symbol(symbol)["type"] != "T":
             rules = self._rules(symbol)
