@@ -47,16 +47,16 @@ def install_size(package: str) -> str:
     sizes: dict[str, int] = {}
     waiting, seen = [Requirement(package)], set()
     while waiting:
-        wanted = waiting.pop()
-        if wanted not in seen:
-            seen.add(wanted)
-            installed = distribution(wanted.name)
-            sizes[canonicalize_name(wanted.name)] = sum(file.size or 0 for file in installed.files or ())
+        requirement = waiting.pop()
+        if requirement not in seen:
+            seen.add(requirement)
+            installed = distribution(requirement.name)
+            sizes[canonicalize_name(requirement.name)] = sum(file.size or 0 for file in installed.files or ())
             waiting += [
                 each
                 for each in map(Requirement, installed.requires or ())
                 if not each.marker
-                or any(each.marker.evaluate({"extra": extra}) for extra in ("", *wanted.extras))
+                or any(each.marker.evaluate({"extra": extra}) for extra in ("", *requirement.extras))
             ]
     for_gpus = sum(size for name, size in sizes.items() if name.startswith(_GPU_PACKAGES))
     return f"{sum(sizes.values()) / 1e6:,.0f} MB" + (

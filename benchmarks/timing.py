@@ -22,10 +22,10 @@ _STAGES = {
     "dpm3d.features.gradients._measure": "HOG",
     "dpm3d.features.hog._histograms": "HOG",
     "dpm3d.inference.kernels.correlation._correlate": "correlation",
-    "dpm3d.inference.kernels.distance_transform.score_roots": "springs",
-    "dpm3d.inference.kernels.distance_transform.add_parts": "springs",
-    "dpm3d.inference.kernels.distance_transform.place_parts": "springs",
-    "dpm3d.inference.kernels.sparse_scoring.add_parts_at": "single hits",
+    "dpm3d.inference.kernels.distance_transform.score_roots": "distance transform",
+    "dpm3d.inference.kernels.distance_transform.add_parts": "distance transform",
+    "dpm3d.inference.kernels.distance_transform.place_parts": "distance transform",
+    "dpm3d.inference.kernels.sparse_scoring.add_parts_at": "sparse scoring",
 }
 
 

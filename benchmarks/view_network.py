@@ -35,7 +35,7 @@ _CROP = np.array([320, 192])
 _BATCH = 2
 _ZOOMS = (0.75, 1.33)
 _AT_AN_OBJECT = 0.85
-"""The share of crops that are taken round an object. The others lie anywhere."""
+"""The fraction of crops that are taken around an object. The others lie anywhere."""
 _LEAST_HEIGHT, _LEAST_SHOWN = 18, 0.5
 _RATE, _BACKBONE_RATE, _WARM_UP_CROPS = 1e-3, 3e-4, 100
 _GREY = 115
@@ -134,9 +134,12 @@ class ViewNetwork:
             heads.box_head(heads.box_roi_pool(features, proposals, images.image_sizes))
         )
         found = clip_boxes_to_image(heads.box_coder.decode(moves, proposals)[:, 0], pixels.shape[:2])
-        shares = logits.softmax(dim=1)[:, 1:]
-        kept = nms(found, shares.sum(dim=1), heads.nms_thresh)
-        scores, azimuths = shares[kept].sum(dim=1), shares[kept].argmax(dim=1) * 360 / self.views
+        probabilities = logits.softmax(dim=1)[:, 1:]
+        kept = nms(found, probabilities.sum(dim=1), heads.nms_thresh)
+        scores, azimuths = (
+            probabilities[kept].sum(dim=1),
+            probabilities[kept].argmax(dim=1) * 360 / self.views,
+        )
         return Objects(found[kept].numpy(), self.label, scores.numpy(), azimuths.numpy())
 
     def _frame(self, pixels: Pixels, objects: Objects) -> Frame:

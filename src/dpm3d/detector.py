@@ -1,4 +1,4 @@
-"""The detector that users hold."""
+"""`Detector` and `load`: the public face of detection."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -82,13 +82,13 @@ class Detector:
         """The objects in a path, a PIL image or an RGB array, best first.
 
         Args:
-            threshold: The least score to report; by default the model's own. Minus infinity gives the
+            threshold: The minimum score to report; by default the model's own. Minus infinity gives the
                 high-recall list that AP needs.
             fast: Prune with the model's cascade.
             threads: By default, one for each core.
             boxes: (N, 4) boxes that are already known. The result then has one row for each, in order.
-            min_size: The least longer side of a box, in pixels. The picture is enlarged if need be.
-            max_size: The greatest.
+            min_size: The minimum longer side of a box, in pixels. The image is enlarged if need be.
+            max_size: The maximum longer side of a box, in pixels.
             angle_step: Degrees between the views that a continuous 3D model tries.
             coarse_to_fine: Search with twelve views, and try the others only at the hits.
         """
@@ -101,26 +101,15 @@ class Detector:
             given = Objects(np.asarray(boxes, float)).boxes
             if not (np.isfinite(given).all() and (given[:, 2:] >= given[:, :2]).all()):
                 raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
-            found = Detections.concatenate(
-                [class_detector.at_boxes(planar, given) for class_detector in class_detectors]
-            )
+            found = Detections.concatenate([each.at_boxes(planar, given) for each in class_detectors])
             scores = found.scores.reshape(len(class_detectors), len(given))
             return replace(found[scores.argmax(axis=0) * len(given) + np.arange(len(given))], image=pixels)
         groups = []
-        for pyramid in dict.fromkeys(class_detector.pyramid for class_detector in class_detectors):
-            sharing = [
-                class_detector for class_detector in class_detectors if class_detector.pyramid == pyramid
-            ]
-            hits = scan(
-                planar,
-                pyramid,
-                [class_detector.scan_job(planar, criteria) for class_detector in sharing],
-                threads,
-            )
-            groups += [
-                class_detector.postprocess(planar, own, criteria)
-                for class_detector, own in zip(sharing, hits, strict=True)
-            ]
+        for pyramid in dict.fromkeys(each.pyramid for each in class_detectors):
+            sharing = [each for each in class_detectors if each.pyramid == pyramid]
+            by_class = scan(planar, pyramid, [each.scan_job(planar, criteria) for each in sharing], threads)
+            for each, hits in zip(sharing, by_class, strict=True):
+                groups.append(each.postprocess(planar, hits, criteria))
         found = Detections.concatenate(groups)
         return replace(found[np.argsort(-found.scores, kind="stable")], image=pixels)
 
@@ -132,7 +121,7 @@ class Detector:
         cluster: Any = None,
         **options: Unpack[SearchOptions],
     ) -> Iterator[Detections]:
-        """`detect` on each picture, several at a time, yielding in order and without keeping their pixels."""
+        """`detect` on each image, several at a time, yielding in order and without keeping their pixels."""
         with open_workers(threads, cluster) as workers:
             # A cluster makes paths absolute, and cannot tell that a string is one.
             items = (Path(image) if isinstance(image, str) else image for image in images)

@@ -24,7 +24,7 @@ def test_the_card_is_printed_without_its_fingerprints(command):
 def test_a_3d_model_gets_a_sheet_and_a_turning_view(command):
     write_model("odd.safetensors", label=r"$\x$")
     assert command("show odd.safetensors -o out/sheet.svg").status == 0
-    assert "270° springs" in Path("out/sheet.svg").read_text("utf-8")
+    assert "270° deformations" in Path("out/sheet.svg").read_text("utf-8")
     assert Image.open("out/sheet.gif").n_frames == 36
 
 

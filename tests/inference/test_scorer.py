@@ -52,13 +52,13 @@ def assert_best_placed(scorer, hits, level):
 def assert_every_kernel_is_right(scorer, level, window, seed=0):
     maps = scorer.full_maps(level, window, SCRATCH)
     assert_maps(maps, oracles.component_scores, scorer, level, window)
-    dense, direct = random_hits(seed, scorer, window), random_hits(seed, scorer, window)
+    dense, sparse = random_hits(seed, scorer, window), random_hits(seed, scorer, window)
     dense["score"] = maps.scores[dense["component"], dense["y"] - window.y, dense["x"] - window.x]
     scorer.place_parts(maps, dense, SCRATCH)
     assert_best_placed(scorer, dense, level)
-    scorer.score_roots_at(level, direct, SCRATCH)
-    scorer.add_parts_at(level, direct, SCRATCH)
-    assert_best_placed(scorer, direct, level)
+    scorer.score_roots_at(level, sparse, SCRATCH)
+    scorer.add_parts_at(level, sparse, SCRATCH)
+    assert_best_placed(scorer, sparse, level)
 
 
 scorers = (flat_models | solid_models).map(scorer_of)
@@ -71,7 +71,7 @@ def test_root_maps_are_the_bias_plus_a_correlation(scorer, level, window):
 
 @settings(max_examples=40)
 @given(scorers, levels, windows, seeds)
-def test_dense_and_direct_scoring_put_each_part_at_its_best_shift(scorer, level, window, seed):
+def test_dense_and_sparse_scoring_put_each_part_at_its_best_displacement(scorer, level, window, seed):
     assert_every_kernel_is_right(scorer, level, window, seed)
 
 
@@ -109,42 +109,42 @@ def test_the_largest_root_with_the_most_parts_at_the_farthest_anchors(window):
     st.integers(0, MAX_DISPLACEMENT),
     st.integers(-MAX_DISPLACEMENT, MAX_DISPLACEMENT),
 )
-def test_direct_scoring_keeps_within_its_reach_and_gives_each_part_its_share(
-    scorer, level, window, reach, du
+def test_sparse_scoring_keeps_within_its_radius_and_returns_each_parts_score(
+    scorer, level, window, radius, du
 ):
     hits, centre = (
         random_hits(0, scorer, window, 1),
-        MAX_DISPLACEMENT + np.clip(du, reach - MAX_DISPLACEMENT, MAX_DISPLACEMENT - reach),
+        MAX_DISPLACEMENT + np.clip(du, radius - MAX_DISPLACEMENT, MAX_DISPLACEMENT - radius),
     )
     hits["displacements"][..., 0] = du
     down, across = (
-        slice(MAX_DISPLACEMENT - reach, MAX_DISPLACEMENT + reach + 1),
-        slice(centre - reach, centre + reach + 1),
+        slice(MAX_DISPLACEMENT - radius, MAX_DISPLACEMENT + radius + 1),
+        slice(centre - radius, centre + radius + 1),
     )
-    [gains], [hit] = scorer.add_parts_at(level, hits, SCRATCH, reach=reach), hits
-    assert hit["score"] == pytest.approx(gains.sum(), abs=1e-4)
+    [part_scores], [hit] = scorer.add_parts_at(level, hits, SCRATCH, radius=radius), hits
+    assert hit["score"] == pytest.approx(part_scores.sum(), abs=1e-4)
     for part in scorer.compiled.parts_of(hit["component"]):
         scores = oracles.part_scores(scorer.compiled, part, level, (hit["x"], hit["y"], 1, 1))[0, 0]
-        assert gains[part["part_id"]] == pytest.approx(scores[down, across].max(), abs=1e-4)
-        assert gains[part["part_id"]] == pytest.approx(
+        assert part_scores[part["part_id"]] == pytest.approx(scores[down, across].max(), abs=1e-4)
+        assert part_scores[part["part_id"]] == pytest.approx(
             scores[*MAX_DISPLACEMENT + hit["displacements"][part["part_id"], ::-1]], abs=1e-4
         )
 
 
-def test_a_hit_under_a_bar_is_given_up():
+def test_a_hit_under_a_stage_threshold_is_pruned():
     scorer, hits = scorer_of(random_2d_model()), no_hits(2)
     hits["score"] = -100, 100
-    scorer.add_parts_at(random_level(0), hits, SCRATCH, bars=np.zeros(len(scorer.compiled.parts)))
+    scorer.add_parts_at(random_level(0), hits, SCRATCH, stage_thresholds=np.zeros(len(scorer.compiled.parts)))
     assert hits["score"][0] == -np.inf and hits["score"][1] > 90
 
 
 @given(scorers, levels, windows, st.floats(-2, 1), st.booleans())
-def test_peaks_are_the_local_bests_above_the_floor(scorer, level, window, floor, per_component):
+def test_peaks_are_the_local_maxima_above_the_minimum_score(scorer, level, window, min_score, per_component):
     maps = scorer.full_maps(level, window, SCRATCH)
-    hits = scorer.peaks(maps, floor, SCRATCH, per_component)
+    hits = scorer.peaks(maps, min_score, SCRATCH, per_component)
     places = np.stack([hits["component"], hits["y"] - window.y, hits["x"] - window.x], axis=1)
-    rivals = maps.scores[:, None] if per_component else maps.scores[None]
-    due = [oracles.peaks(scores, floor) + np.array([first, 0, 0]) for first, scores in enumerate(rivals)]
+    groups = maps.scores[:, None] if per_component else maps.scores[None]
+    due = [oracles.peaks(scores, min_score) + np.array([first, 0, 0]) for first, scores in enumerate(groups)]
     assert sorted(places.tolist()) == np.concatenate(due).tolist()
     np.testing.assert_array_equal(hits["score"], maps.scores[*places.T])
     assert (hits["stride"] == level.stride).all()

@@ -19,23 +19,23 @@ MANY_PARTS = [
     random_2d_model(pairs=3, parts=6),
     *(random_3d_model(twins=4, appearance=kind) for kind in ("discrete", "exp")),
 ]
-"""With too many part filters for all to lead."""
+"""With too many part filters for all to be in the first stage."""
 
 
 @pytest.mark.parametrize("model", MANY_PARTS)
-def test_a_cascade_gives_its_hits_their_exact_scores_and_shifts(model):
-    level, window, components = (
+def test_a_cascade_gives_its_hits_their_exact_scores_and_displacements(model):
+    level, window, compiled = (
         random_level(0),
         Window(-1, 0, 12, 9),
         compile_model(model, support_views(model)),
     )
     search, scorer, scratch = (
-        CascadeSearch(components, with_generous_cascade(model).cascade, -10),
-        Scorer(components),
+        CascadeSearch(compiled, with_generous_cascade(model).cascade, -10),
+        Scorer(compiled),
         Scratch(),
     )
     hits = search(level, window, -10, scratch)
-    assert len(hits) and len(search.leading.compiled.parts) and len(search.others.compiled.parts)
+    assert len(hits) and len(search.first_stage.compiled.parts) and len(search.later_stages.compiled.parts)
     maps, placed = scorer.full_maps(level, window, scratch), hits.copy()
     placed["displacements"] = 0
     scorer.place_parts(maps, placed, scratch)
@@ -45,17 +45,17 @@ def test_a_cascade_gives_its_hits_their_exact_scores_and_shifts(model):
     np.testing.assert_array_equal(hits["displacements"], placed["displacements"])
 
 
-def test_fast_search_agrees_with_exact_search_when_every_part_leads():
+def test_fast_search_agrees_with_exact_search_when_every_part_is_in_the_first_stage():
     detector = Detector(with_generous_cascade(random_2d_model()))
     exact, fast = detector.detect(PICTURE)[0], detector.detect(PICTURE, fast=True)[0]
     assert fast.scores == pytest.approx(exact.scores, abs=1e-4)
     np.testing.assert_array_equal(fast.parts, exact.parts)
 
 
-def test_a_cascade_without_hope_gives_everything_up():
+def test_a_cascade_with_low_bounds_prunes_everything():
     model = with_generous_cascade(MANY_PARTS[0])
-    hopeless = replace(model, cascade=replace(model.cascade, gains=-model.cascade.mean_part_scores))
-    assert not len(Detector(hopeless).detect(PICTURE, fast=True))
+    strict = replace(model, cascade=replace(model.cascade, mean_part_scores=-model.cascade.mean_part_scores))
+    assert not len(Detector(strict).detect(PICTURE, fast=True))
 
 
 def test_fast_search_needs_a_cascade():

@@ -1,4 +1,4 @@
-"""The stars that a model yields score as the model's definition says."""
+"""A model's compiled components score as the model's definition says."""
 
 from dataclasses import replace
 
@@ -22,18 +22,18 @@ from support.samples import levels, random_level, seeds
 WINDOW = Window(0, 0, 9, 7)
 
 
-def scores(model, blends, level, window=WINDOW):
-    return Scorer(compile_model(model, blends)).full_maps(level, window, Scratch()).scores
+def scores(model, component_views, level, window=WINDOW):
+    return Scorer(compile_model(model, component_views)).full_maps(level, window, Scratch()).scores
 
 
-def looking(model, **changes):
+def with_geometry(model, **changes):
     return replace(model, geometry=replace(model.geometry, **changes))
 
 
-def defined_scores(model, blend, level):
+def defined_scores(model, interpolated, level):
     """Pepik's eq. 3, 9 and 10, straight from the stored weights."""
     weights, total, parts = model.weights, 0, {}
-    for index, share in blend.weights:
+    for index, weight in interpolated.weights:
         view = model.views[index]
         root, filters = (
             mirrored(cells, model.features.mirror_order) if view.mirrored else cells
@@ -41,38 +41,44 @@ def defined_scores(model, blend, level):
         )
         corner = -(np.array(root.shape[1::-1]) // 2)
         bias = weights.biases[view.root] @ (1, level.is_first_octave)
-        total += share * (bias + oracles.responses(level.root_features, root, *corner, *WINDOW[2:]))
+        total += weight * (bias + oracles.responses(level.root_features, root, *corner, *WINDOW[2:]))
         for part in view.parts:
-            anchor, costs = anchor_and_costs(model, blend, part, corner)
-            moved = oracles.shift_scores(level.part_features, filters[part.filter], anchor, costs, WINDOW)
-            parts[part.part_id] = parts.get(part.part_id, 0) + share * moved
+            anchor, costs = anchor_and_costs(model, interpolated, part, corner)
+            moved = oracles.displacement_scores(
+                level.part_features, filters[part.filter], anchor, costs, WINDOW
+            )
+            parts[part.part_id] = parts.get(part.part_id, 0) + weight * moved
     return total + sum(moved.max(axis=(2, 3)) for moved in parts.values())
 
 
-def anchor_and_costs(model, blend, part, corner):
+def anchor_and_costs(model, interpolated, part, corner):
     deformation, side = model.weights.deformations[part.deformation], -1 if part.flipped else 1
     if not model.weights.deformations_are_3d:
-        return 2 * corner + part.anchor, oracles.shift_costs(deformation * (side, 1, 1, 1))
-    camera = camera_axes(blend.azimuth, model.geometry.elevation)
-    exact = camera[:2] @ model.geometry.centres[part.part_id] + blend.mix(model.geometry.origins) - 3
+        return 2 * corner + part.anchor, oracles.displacement_costs(deformation * (side, 1, 1, 1))
+    camera = camera_axes(interpolated.azimuth, model.geometry.elevation)
+    exact = camera[:2] @ model.geometry.centres[part.part_id] + interpolated.mix(model.geometry.origins) - 3
     anchor = np.rint(exact).astype(int)
-    shifts = np.dstack([oracles.DU, oracles.DV]) + anchor - exact
-    moves = (shifts @ camera[:2] + np.linspace(-30, 30, 601)[:, None, None, None] * camera[2]) * (1, side, 1)
+    displacements = np.dstack([oracles.DU, oracles.DV]) + anchor - exact
+    moves = (displacements @ camera[:2] + np.linspace(-30, 30, 601)[:, None, None, None] * camera[2]) * (
+        1,
+        side,
+        1,
+    )
     return anchor, (moves @ deformation[:3] + moves**2 @ deformation[3:]).min(axis=0)
 
 
 @given(flat_models | solid_models, levels, st.data())
-def test_a_star_scores_as_defined(model, level, data):
-    blend = data.draw(st.sampled_from(interpolated_views(model)))
+def test_a_component_scores_as_defined(model, level, data):
+    interpolated = data.draw(st.sampled_from(interpolated_views(model)))
     np.testing.assert_allclose(
-        scores(model, [blend], level)[0], defined_scores(model, blend, level), atol=1e-3
+        scores(model, [interpolated], level)[0], defined_scores(model, interpolated, level), atol=1e-3
     )
 
 
 @given(seeds)
 def test_linear_appearance_at_a_support_view_equals_discrete(seed):
-    linear, level = looking(random_3d_model(seed), interpolation_bias=0.3), random_level(seed)
-    discrete = looking(linear, appearance="discrete")
+    linear, level = with_geometry(random_3d_model(seed), interpolation_bias=0.3), random_level(seed)
+    discrete = with_geometry(linear, appearance="discrete")
     np.testing.assert_allclose(
         scores(linear, interpolated_views(linear, 15), level)[::3],
         scores(discrete, support_views(discrete), level),
@@ -103,21 +109,25 @@ def test_a_mirrored_view_scores_the_mirrored_picture_the_same(kind, step, view, 
         Grid(mirrored(grid.cells, order), grid.x, grid.y)
         for grid in (level.root_features, level.part_features)
     )
-    blends = interpolated_views(model, step)
-    odd = model.weights.roots[model.views[blends[view].nearest].root].shape[1] % 2
+    component_views = interpolated_views(model, step)
+    odd = model.weights.roots[model.views[component_views[view].nearest].root].shape[1] % 2
     window = Window(0, 0, 17 - odd, 12)
-    turned = scores(model, blends, level._replace(root_features=coarse, part_features=fine), window)[twin]
-    np.testing.assert_allclose(turned[:, ::-1], scores(model, blends, level, window)[view], atol=1e-4)
+    turned = scores(model, component_views, level._replace(root_features=coarse, part_features=fine), window)[
+        twin
+    ]
+    np.testing.assert_allclose(
+        turned[:, ::-1], scores(model, component_views, level, window)[view], atol=1e-4
+    )
 
 
-def test_linear_shares_follow_the_angle_and_wrap_around():
-    blends = interpolated_views(looking(random_3d_model(), interpolation_bias=0.3), 15)
-    assert [blend.azimuth for blend in blends] == list(range(0, 360, 15))
-    assert dict(blends[23].weights) == pytest.approx({0: 2 / 3, 7: 1 / 3})
-    assert (blends[3].bias, blends[4].bias) == pytest.approx((0, 0.3 * 8 / 9))
+def test_linear_weights_follow_the_angle_and_wrap_around():
+    component_views = interpolated_views(with_geometry(random_3d_model(), interpolation_bias=0.3), 15)
+    assert [interpolated.azimuth for interpolated in component_views] == list(range(0, 360, 15))
+    assert dict(component_views[23].weights) == pytest.approx({0: 2 / 3, 7: 1 / 3})
+    assert (component_views[3].bias, component_views[4].bias) == pytest.approx((0, 0.3 * 8 / 9))
 
 
-def test_exponential_shares_fall_with_the_squared_angle():
+def test_exponential_weights_fall_with_the_squared_angle():
     weights = np.exp([0, -1, -1])
     due = dict(zip((0, 1, 7), weights / weights.sum(), strict=True))
     assert dict(support_views(random_model("exp"))[0].weights) == pytest.approx(due)

@@ -26,12 +26,14 @@ def test_a_projected_deformation_is_the_marginal_of_its_gaussian(deformation, ca
 
 
 @given(deformations, cameras, vectors(2, -0.5, 0.5), vectors(2, -4, 4))
-def test_a_shift_costs_the_least_over_depth_and_lifts_to_that_place(deformation, camera, remainder, shift):
+def test_a_2d_cost_is_the_minimum_over_depth_and_lifts_to_the_minimiser(
+    deformation, camera, remainder, offset
+):
     def displacement(depth):
-        return np.append(shift + remainder, depth) @ camera
+        return np.append(offset + remainder, depth) @ camera
 
     least = minimize_scalar(lambda depth: deformation @ np.r_[displacement(depth), displacement(depth) ** 2])
-    projected, (du, dv) = project_deformation(deformation, camera[:2], remainder), shift
+    projected, (du, dv) = project_deformation(deformation, camera[:2], remainder), offset
     cost = projected.coefficients @ (du, dv, du * du, dv * dv, du * dv) + projected.constant
     assert cost == pytest.approx(least.fun, abs=1e-9)
     np.testing.assert_allclose(projected.lift @ (du, dv, 1), displacement(least.x), atol=1e-4)

@@ -85,7 +85,7 @@ def test_doubt_between_front_and_rear_halves_the_confidence_and_is_not_averaged(
     assert confidence == pytest.approx(0.52, abs=0.02)
 
 
-def test_shifts_lead_to_their_target_in_the_mirror_too():
+def test_box_deltas_lead_to_their_target_in_the_mirror_too():
     window, target = np.array([[10.0, 20, 60, 50]]), np.array([[14.0, 17, 70, 52]])
     shifts = encode_deltas(window, target)
     np.testing.assert_allclose(decode_deltas(window, shifts), target)
@@ -113,7 +113,7 @@ def test_a_red_lamp_shows_in_its_own_cell():
     assert np.median(cells[:, -3:], axis=0).tolist() == [0, 0, 0]
 
 
-def test_candidates_are_few_unless_the_picture_is_crowded():
+def test_proposals_are_few_unless_the_picture_is_crowded():
     apart = np.arange(300.0)[:, None] * (20, 0, 20, 0) + (0, 0, 10, 10)
     sparse, crowded = (
         np.r_[np.linspace(1, 0.5, count), np.linspace(-1, -1.1, 300 - count)] for count in (3, 150)

@@ -70,8 +70,8 @@ def responses(grid, weights, x, y, width, height):
     return sum(products[dy, dx, dy : dy + height, dx : dx + width] for dy, dx in np.ndindex(rows, columns))
 
 
-def shift_scores(grid, weights, anchor, costs, window):
-    """(height, width, 9, 9): a part's response less its cost, at each position of a window and each shift."""
+def displacement_scores(grid, weights, anchor, costs, window):
+    """(height, width, 9, 9): a part's response minus its cost, by position and displacement."""
     x, y, width, height = window
     corner = 2 * x + anchor[0] - MAX_DISPLACEMENT, 2 * y + anchor[1] - MAX_DISPLACEMENT
     around = responses(
@@ -80,7 +80,7 @@ def shift_scores(grid, weights, anchor, costs, window):
     return sliding_window_view(around, DU.shape)[::2, ::2] - costs
 
 
-def shift_costs(coefficients):
+def displacement_costs(coefficients):
     """(9, 9), from the costs of du, dv, du², dv² and, if given, du·dv."""
     return np.tensordot(coefficients, [DU, DV, DU**2, DV**2, DU * DV][: len(coefficients)], 1)
 
@@ -103,11 +103,11 @@ def root_scores(compiled, component, level, window):
 
 
 def part_scores(compiled, part, level, window):
-    """`shift_scores` of one part of a star."""
+    """`displacement_scores` of one part of a component."""
     terms = compiled.terms[slice(*part["terms"])]
     weights = np.tensordot(terms["weight"], compiled.part_filters[terms["filter"]], 1)
-    return shift_scores(
-        level.part_features, weights, (part["x"], part["y"]), shift_costs(part["deformation"]), window
+    return displacement_scores(
+        level.part_features, weights, (part["x"], part["y"]), displacement_costs(part["deformation"]), window
     )
 
 
@@ -130,11 +130,11 @@ def placement_score(compiled, hit, level):
     return score
 
 
-def peaks(scores, floor):
-    """Star, row and column of each score above the floor that nothing beside it beats."""
+def peaks(scores, min_score):
+    """Component, row and column of each score that is a local maximum above `min_score`."""
     best = np.pad(scores.max(axis=0), 1, constant_values=-np.inf).astype(float)
     around = sliding_window_view(best, (3, 3)).max(axis=(2, 3))
-    return np.argwhere((scores.astype(float) > floor) & (scores >= around))
+    return np.argwhere((scores.astype(float) > min_score) & (scores >= around))
 
 
 def survivors(found, scores, rule):

@@ -1,4 +1,4 @@
-"""The colours of a crop's cells, which HOG cannot see: red lamps are how a rear differs from a front."""
+"""The colours of a crop's cells, which HOG cannot see: red lamps tell a car's rear from its front."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _GAINS = (0.5, 1.5, 1.0, 1.5)
 
 @kernel
 def cell_colours(samples: Array, cell: int, out: Floats) -> None:
-    """For all but the outermost cells: brightness against the crop's, redness, blueness and peak redness."""
+    """For all but the outermost cells: relative brightness, redness, blueness and peak redness."""
     rows, columns, _ = out.shape
     area = np.float32(cell * cell)
     for row in range(rows):

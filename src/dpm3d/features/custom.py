@@ -1,4 +1,4 @@
-"""The user's own features, fitted to what the engine needs."""
+"""The user's own features, adapted to the `Extractor` interface."""
 
 from typing import Protocol
 
@@ -23,13 +23,13 @@ class Features(Protocol):
 
     @property
     def channels(self) -> int:
-        """Values in a cell. Training's defaults suit cells whose length is about 1."""
+        """Values in a cell. Training's defaults suit cells whose L2 norm is about 1."""
 
     @property
     def mirror(self) -> ArrayLike:
-        """The mirror rule: channel c of a mirrored picture is channel `mirror[c]` of the original."""
+        """The mirror rule: channel c of a mirrored image is channel `mirror[c]` of the original."""
 
-    def __call__(self, picture: Pixels, /) -> ArrayLike:
+    def __call__(self, image: Pixels, /) -> ArrayLike:
         """(height / cell, width / cell, channels) from an RGB array. The outermost cells may be left out."""
 
 
@@ -62,12 +62,14 @@ class CustomFeatures(Extractor):
         return cells
 
     def _check(self, values: Floats, rows: int, columns: int) -> None:
-        wanted = (rows + 2, columns + 2, self.given.channels)
+        expected = (rows + 2, columns + 2, self.given.channels)
         if (
             values.ndim != 3
-            or values.shape[2] != wanted[2]
-            or np.abs(np.subtract(values.shape, wanted)).max() > 2
+            or values.shape[2] != expected[2]
+            or np.abs(np.subtract(values.shape, expected)).max() > 2
         ):
-            raise InputError(f"features '{self.name}' gave shape {values.shape} where {wanted} was due")
+            raise InputError(
+                f"features '{self.name}' gave shape {values.shape} where {expected} was expected"
+            )
         if not np.isfinite(values).all():
             raise InputError(f"features '{self.name}' gave a value that is not finite")

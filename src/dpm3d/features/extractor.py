@@ -1,4 +1,4 @@
-"""What the engine asks of a kind of features."""
+"""The interface of a feature extractor."""
 
 from abc import ABC, abstractmethod
 
@@ -10,13 +10,13 @@ from dpm3d.runtime.scratch import Scratch
 class Extractor(ABC):
     name: str
     cell: int
-    """Pixels along the side of a coarse cell."""
+    """Pixels along the side of a root cell."""
     mirror_order: Ints
-    """Channel c of a mirrored picture is channel `mirror_order[c]` of the original."""
+    """Channel c of a mirrored image is channel `mirror_order[c]` of the original."""
 
     @property
     def depth(self) -> int:
-        """Channels: a whole number of the widest vectors. The last marks cells outside the picture."""
+        """Channels: a multiple of the widest SIMD vector. The last marks cells outside the image."""
         return len(self.mirror_order)
 
     @abstractmethod

@@ -13,7 +13,7 @@ from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, maximum
 
 DIRECTIONS = 18
 OVERRUN = 16
-"""Columns past the picture that repeat its last gradient, because a grid may overhang by half a cell."""
+"""Columns past the image that repeat its last gradient, because a grid may overhang by half a cell."""
 
 
 def _boundary_slopes() -> tuple[float, ...]:
@@ -35,7 +35,7 @@ class Gradients(NamedTuple):
 
 
 def gradients_of(planar: PlanarImage, scratch: Scratch) -> Gradients:
-    """The gradients of a picture at least three pixels each way, held in scratch space."""
+    """The gradients of an image at least three pixels each way, held in scratch space."""
     shape = (planar.height, planar.samples.shape[2] + OVERRUN)
     magnitudes = scratch.floats("magnitudes", *shape)
     directions = scratch.floats("directions", shape[0], shape[1] // 4).view(np.uint8)

@@ -1,7 +1,7 @@
 """Histograms of oriented gradients, as voc-release5 defines them.
 
 Channels 0-17 are signed directions, 18-26 unsigned ones, 27-30 texture, and 31 marks cells outside the
-picture. The kernel works down the picture one row of cells at a time, with lanes running along the row.
+image. The kernel works down the image one row of cells at a time, with lanes running along the row.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ CHANNELS = 32
 CELLS = range(4, MAX_CELL + 1, 4)
 """The cell sizes whose half, which parts use, is still even."""
 _VOTES = round_up(4 * DIRECTIONS, LANES)
-"""A corner between four cells collects, for each direction, the share of each of them."""
+"""A corner between four cells collects, for each direction, a vote for each of them."""
 _CHUNK = 32
 """Corners that collect votes together; their counters stay in the first-level cache."""
 _KEPT = 3
@@ -94,8 +94,8 @@ def _histograms(
     cells: Floats,
 ) -> None:
     rows, columns, stride = cells.shape[0] + 2, cells.shape[1] + 2, corners.shape[2]
-    votes, shares = cursor(work), cursor(work) + _CHUNK * _VOTES
-    _bilinear_shares(cell, shares)
+    votes, weights = cursor(work), cursor(work) + _CHUNK * _VOTES
+    _bilinear_weights(cell, weights)
     for row in range(rows + 1):
         above, below = (
             cursor(corners) + (row + 1) % 2 * _VOTES * stride,
@@ -105,7 +105,7 @@ def _histograms(
             count = min(_CHUNK, columns + 1 - first)
             for at in range(0, _CHUNK * _VOTES, LANES):
                 store(votes + at, splat(0))
-            _vote(magnitudes, directions, cell, rows, columns, row, first, shares, votes)
+            _vote(magnitudes, directions, cell, rows, columns, row, first, weights, votes)
             for corner in range(0, count, LANES):
                 for at in range(0, _VOTES, LANES):
                     transpose(
@@ -122,11 +122,11 @@ def _histograms(
 
 
 @inlined
-def _bilinear_shares(cell: int, shares: Cursor) -> None:
-    """For each pixel around a corner: the shares of the cells up-left, up-right, down-left and down-right."""
+def _bilinear_weights(cell: int, weights: Cursor) -> None:
+    """For each pixel around a corner: its weights for the four cells that meet there, in reading order."""
     for y in range(cell):
         for x in range(cell):
-            down, right, at = (y + 0.5) / cell, (x + 0.5) / cell, shares + 4 * (y * cell + x)
+            down, right, at = (y + 0.5) / cell, (x + 0.5) / cell, weights + 4 * (y * cell + x)
             at[0], at[1] = (1 - down) * (1 - right), (1 - down) * right
             at[2], at[3] = down * (1 - right), down * right
 
@@ -140,27 +140,27 @@ def _vote(
     columns: int,
     row: int,
     first: int,
-    shares: Cursor,
+    weights: Cursor,
     votes: Cursor,
 ) -> None:
-    """Add the pixels around a chunk of corners. Successive pixels go to different corners, so none waits."""
+    """Add the pixels around a chunk of corners. Successive ones go to different corners, to avoid stalls."""
     top, half = row * cell - cell // 2, cell // 2
     for y in range(max(top, 1), min(top + cell, rows * cell - 1)):
         line = min(y, len(magnitudes) - 2) * magnitudes.shape[1] + first * cell - half
         for x in range(cell):
-            share = load_four(shares + 4 * ((y - top) * cell + x))
+            weight = load_four(weights + 4 * ((y - top) * cell + x))
             magnitude, direction = cursor(magnitudes) + line + x, cursor(directions) + line + x
             # The grid's first and last pixels do not vote.
             start = 1 if first == 0 and x <= half else 0
             stop = min(_CHUNK, columns - first + (1 if x < half - 1 else 0))
             for corner in range(start, stop):
                 counter = votes + corner * _VOTES + 4 * np.int64(direction[corner * cell])
-                store(counter, fma(share, magnitude[corner * cell], load_four(counter)))
+                store(counter, fma(weight, magnitude[corner * cell], load_four(counter)))
 
 
 @subroutine
 def _gather(above: Cursor, below: Cursor, columns: int, stride: int, out: Cursor) -> None:
-    """Sum each cell's shares from its four corners, and then its energy."""
+    """Sum each cell's votes from its four corners, and then its energy."""
     for x in range(0, columns, LANES):
         for direction in range(DIRECTIONS):
             at = 4 * direction * stride + x
@@ -218,7 +218,7 @@ def _normalise(
 
 @inlined
 def _factor(one_row: Cursor, next_row: Cursor) -> Vector:
-    """What normalises a 2×2 group of cells."""
+    """The L2 normalisation factor of a 2×2 block of cells."""
     return 1 / sqrt(load(one_row) + load(one_row + 1) + load(next_row) + load(next_row + 1) + 0.0001)
 
 

@@ -9,14 +9,14 @@ from dpm3d.runtime.simd import LANES, Cursor, cursor, load, splat, store
 
 
 def patch(grid: Grid, x: int, y: int, width: int, height: int) -> Floats:
-    """(height, width, depth), with its corner at cell (x, y) of the picture."""
+    """(height, width, depth), with its corner at cell (x, y) of the image."""
     out = np.empty((height, width, grid.cells.shape[2]), np.float32)
     _patch(grid.cells, int(x - grid.x), int(y - grid.y), out)
     return out
 
 
 def mirrored(cells: Floats, order: Ints) -> Floats:
-    """A patch or filter, (..., rows, columns, depth), as it would be in the mirrored picture."""
+    """A patch or filter, (..., rows, columns, depth), as it would be in the mirrored image."""
     return cells[..., ::-1, :].take(order, axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""Pictures as the kernels want them, and resampling by area."""
+"""Images as fixed-point colour planes, which the kernels read, and area resampling."""
 
 import math
 from collections.abc import Iterable
@@ -48,7 +48,7 @@ class PlanarImage(NamedTuple):
         return self.resampled((0, 0, self.width, self.height), width, height)
 
     def resampled(self, box: Iterable[float], width: int, height: int) -> "PlanarImage":
-        """A finite box of this picture at a new size. Edges repeat outside it, and x2 < x1 mirrors."""
+        """A finite box of this image at a new size. Edges repeat outside it, and x2 < x1 mirrors."""
         x1, y1, x2, y2 = map(float, box)
         if not math.isfinite((x2 - x1) + (y2 - y1)) or min(width, height) < 1:
             raise InputError(f"cannot resample the box {x1:g}, {y1:g}, {x2:g}, {y2:g} to {width}×{height}")
@@ -76,8 +76,8 @@ def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, 
     """Source indices and weights, (count rounded up to whole vectors, taps), of each output sample.
 
     An output averages the source over its own extent, or over one source sample where that is more: so
-    shrinking is by area and enlarging is linear. The first and last samples stretch on for ever, so
-    that a vast box costs no more than the whole picture.
+    shrinking is by area and enlarging is linear. The first and last samples extend without end, so
+    that a vast box costs no more than the whole image.
     """
     step = (stop - start) / count
     extent = max(abs(step), 1.0)
@@ -98,9 +98,9 @@ def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, 
 def _resample(
     source: Array, columns: Ints, across: Floats, rows: Ints, down: Floats, strip: Floats, target: Array
 ) -> None:
-    """A vector of rows at a time: blend rows, turn them so that lanes are rows, blend columns, turn back."""
+    """Separable, a vector of rows at a time: filter vertically, transpose, filter across, transpose back."""
     block = cursor(strip)
-    turned, by_row, width = block + LANES * LANES, block + 2 * LANES * LANES, source.shape[2]
+    transposed, by_row, width = block + LANES * LANES, block + 2 * LANES * LANES, source.shape[2]
     by_column = by_row + LANES * width
     first = min(columns[0, 0], columns[-1, 0]) // LANES * LANES
     last = max(columns[0, -1], columns[-1, -1])
@@ -109,19 +109,19 @@ def _resample(
         plane = cursor(source) + colour * source.shape[1] * source.shape[2]
         for top in range(0, height, LANES):
             for row in range(LANES):
-                _blend_rows(plane, width, rows, down, top + row, first, last, by_row + row * width)
+                _filter_rows(plane, width, rows, down, top + row, first, last, by_row + row * width)
             for x in range(first, last + 1, LANES):
                 transpose(by_row + x, width, by_column + x * LANES, LANES)
             for x in range(0, len(columns), LANES):
-                _blend_square(by_column, LANES, columns, across, x, block)
-                transpose(block, LANES, turned, LANES)
+                _filter_block(by_column, LANES, columns, across, x, block)
+                transpose(block, LANES, transposed, LANES)
                 corner = cursor(target) + (colour * height + top) * stride + x
                 for row in range(min(LANES, height - top)):
-                    store(corner + row * stride, load(turned + row * LANES) + 0.5)
+                    store(corner + row * stride, load(transposed + row * LANES) + 0.5)
 
 
 @inlined
-def _blend_rows(
+def _filter_rows(
     plane: Cursor, stride: int, indices: Ints, weights: Floats, row: int, first: int, last: int, out: Cursor
 ) -> None:
     """Three taps at a time, which is all of them down to half size."""
@@ -130,8 +130,8 @@ def _blend_rows(
         b, b_weight = _tap(plane, stride, indices, weights, row, tap + 1)
         c, c_weight = _tap(plane, stride, indices, weights, row, tap + 2)
         for x in range(first, last + 1, LANES):
-            blend = fma(load(a + x), a_weight, fma(load(b + x), b_weight, load(c + x) * c_weight))
-            store(out + x, blend + load(out + x) if tap else blend)
+            value = fma(load(a + x), a_weight, fma(load(b + x), b_weight, load(c + x) * c_weight))
+            store(out + x, value + load(out + x) if tap else value)
 
 
 @inlined
@@ -144,25 +144,27 @@ def _tap(
 
 
 @inlined
-def _blend_square(
+def _filter_block(
     source: Cursor, stride: int, indices: Ints, weights: Floats, first: int, out: Cursor
 ) -> None:
     taps = indices.shape[1]
     index, weight = cursor(indices) + first * taps, cursor(weights) + first * taps
     # Constant counts let the compiler unroll the two usual cases.
     if taps == 2:
-        _blend(source, stride, index, weight, 2, out)
+        _filter_columns(source, stride, index, weight, 2, out)
     elif taps == 3:
-        _blend(source, stride, index, weight, 3, out)
+        _filter_columns(source, stride, index, weight, 3, out)
     else:
-        _blend(source, stride, index, weight, taps, out)
+        _filter_columns(source, stride, index, weight, taps, out)
 
 
 @inlined
-def _blend(source: Cursor, stride: int, index: Cursor, weight: Cursor, taps: int, out: Cursor) -> None:
+def _filter_columns(
+    source: Cursor, stride: int, index: Cursor, weight: Cursor, taps: int, out: Cursor
+) -> None:
     for output in range(LANES):
-        blend = splat(0)
+        value = splat(0)
         for tap in range(taps):
             at = output * taps + tap
-            blend = fma(load(source + index[at] * stride), weight[at], blend)
-        store(out + output * LANES, blend)
+            value = fma(load(source + index[at] * stride), weight[at], value)
+        store(out + output * LANES, value)

@@ -1,1 +1,1 @@
-"""The engine: it scores stars over a pyramid, and knows nothing of how they were learned."""
+"""Detection: scoring a model over a feature pyramid, then box regression, the refiner and NMS."""

@@ -1,4 +1,4 @@
-"""A better box from where the parts lie, by voc-release5's linear rule."""
+"""Bounding-box regression from the parts' positions, linear as in voc-release5."""
 
 import numpy as np
 
@@ -10,19 +10,19 @@ from dpm3d.structures import boxes
 
 
 def regress_boxes(model: Model, compiled: CompiledModel, hits: Array, size: tuple[int, int]) -> Floats:
-    """The hits' boxes, clipped to a picture of this width and height."""
+    """The hits' boxes, clipped to an image of this width and height."""
     clipped = boxes.clip(window_boxes(compiled, hits), *size)
     if model.box_weights is None:
         return clipped
     weights = model.box_weights[compiled.components["view"][hits["component"]]]
-    moves = np.einsum("ni,nic->nc", bbox_regression_features(model, compiled, hits, clipped), weights)
-    return boxes.clip(clipped + moves * np.tile(boxes.sizes(clipped), 2), *size)
+    deltas = np.einsum("ni,nic->nc", bbox_regression_features(model, compiled, hits, clipped), weights)
+    return boxes.clip(boxes.apply_deltas(clipped, deltas), *size)
 
 
 def bbox_regression_features(model: Model, compiled: CompiledModel, hits: Array, clipped: Floats) -> Floats:
-    """The centres of the root and of each part, from the clipped box's centre and in its size; then a 1.
+    """The root's and each part's centre, relative to the clipped box's centre and size; then a 1.
 
-    A star between views takes the anchors of the nearest view, whose weights it uses.
+    An interpolated view takes the anchors of the nearest view, whose weights it uses.
     """
     anchors = np.full((len(model.views), model.part_count, 2), np.nan)
     for index, view in enumerate(model.views):

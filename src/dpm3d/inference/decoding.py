@@ -1,6 +1,4 @@
-"""Hits put in the user's terms: pixels, degrees and, for a 3D model, the object frame."""
-
-from itertools import product
+"""Decodes hits into detections: pixels, degrees and, for a 3D model, the object frame."""
 
 import numpy as np
 
@@ -14,26 +12,24 @@ from dpm3d.model.projection import image_axes
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
-_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
-
 
 class Decoder:
     def __init__(self, prepared: PreparedModel) -> None:
         model, views = prepared.model, prepared.component_views
         self._model, self._compiled = model, prepared.compiled
         if model.geometry:
-            self._lifts = np.array([_lifts(model, model.geometry, blend) for blend in views])
-            self._cuboids = np.array([_cuboid(model.geometry, blend) for blend in views])
+            self._lifts = np.array([_lifts(model, model.geometry, view) for view in views])
+            self._cuboids = np.array([_cuboid(model.geometry, view) for view in views])
 
     def decode(self, hits: Array, found_boxes: Floats) -> Detections:
         model, component = self._model, hits["component"]
         parts = part_boxes(self._compiled, hits, model.part_count)
         extras = {}
         if model.geometry:
-            shifts = np.pad(
+            homogeneous = np.pad(
                 hits["displacements"][:, : model.part_count], [(0, 0), (0, 0), (0, 1)], constant_values=1
             )
-            moved = model.geometry.centres + np.einsum("npij,npj->npi", self._lifts[component], shifts)
+            moved = model.geometry.centres + np.einsum("npij,npj->npi", self._lifts[component], homogeneous)
             centres = boxes.centres(window_boxes(self._compiled, hits))
             extras = {
                 "parts_3d": moved / model.geometry.extents.max(),
@@ -44,20 +40,18 @@ class Decoder:
         return Detections(found_boxes, labels, hits["score"].copy(), azimuths, parts=parts, **extras)
 
 
-def _lifts(model: Model, geometry: Geometry3D, blend: InterpolatedView) -> Floats:
-    """(P, 3, 3): from each part's (du, dv, 1) to its displacement. Hidden parts stay on their anchors."""
+def _lifts(model: Model, geometry: Geometry3D, view: InterpolatedView) -> Floats:
+    """(P, 3, 3): from each part's (du, dv, 1) to its 3D displacement. Hidden parts stay on their anchors."""
     lifts = np.zeros((model.part_count, 3, 3))
-    for part in component_parts(model, blend):
-        flat = not model.weights.deformations_are_3d
-        lifts[part.part_id] = (
-            image_axes(geometry, blend.azimuth or 0).T @ part.deformation.lift
-            if flat
-            else part.deformation.lift
-        )
+    for part in component_parts(model, view):
+        lift = part.deformation.lift
+        if not model.weights.deformations_are_3d:
+            lift = image_axes(geometry, view.azimuth or 0).T @ lift
+        lifts[part.part_id] = lift
     return lifts
 
 
-def _cuboid(geometry: Geometry3D, blend: InterpolatedView) -> Floats:
-    origin: Floats = blend.mix(geometry.origins)
-    corners: Floats = _CORNERS * geometry.extents @ image_axes(geometry, blend.azimuth or 0).T
+def _cuboid(geometry: Geometry3D, view: InterpolatedView) -> Floats:
+    origin: Floats = view.mix(geometry.origins)
+    corners: Floats = boxes.UNIT_CUBE * geometry.extents @ image_axes(geometry, view.azimuth or 0).T
     return corners + origin

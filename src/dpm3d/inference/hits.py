@@ -1,4 +1,4 @@
-"""Hits: stars placed on a level. They are the rows of a structured array."""
+"""Hits: scored hypotheses before NMS, as the rows of a structured array."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ HIT = np.dtype(
     ],
     align=True,
 )
-"""`unit` is the level's, and `shifts` holds (du, dv) under each part's identity."""
+"""A mixture component at (x, y) on a level of this `stride`. `displacements` holds (du, dv) by part id."""
 
 
 def no_hits(count: int = 0) -> Array:
@@ -34,19 +34,19 @@ def best_first(hits: Array, count: int | None = None) -> Array:
 
 
 def window_boxes(compiled: CompiledModel, hits: Array) -> Floats:
-    """The hits' boxes in pixels, neither clipped nor adjusted."""
+    """The hits' root windows in pixels, before clipping and box regression."""
     positions = np.stack([hits["x"], hits["y"]] * 2, axis=1)
     boxes: Floats = (positions + compiled.components["box"][hits["component"]]) * hits["stride"][:, None]
     return boxes
 
 
 def part_components(compiled: CompiledModel) -> Ints:
-    """The star that each part belongs to."""
+    """The component that each part belongs to."""
     return np.repeat(np.arange(len(compiled)), np.diff(compiled.components["parts"])[:, 0])
 
 
 def part_boxes(compiled: CompiledModel, hits: Array, count: int) -> Floats:
-    """(hits, count, 4) in pixels, under each part's identity; NaN where the star lacks the part."""
+    """(hits, count, 4) in pixels, by part id; NaN where the component lacks the part."""
     anchors = np.full((len(compiled), count, 2), np.nan)
     anchors[part_components(compiled), compiled.parts["part_id"]] = np.stack(
         [compiled.parts["x"], compiled.parts["y"]], axis=1

@@ -1,4 +1,4 @@
-"""Greedy suppression of boxes that repeat a better one."""
+"""Greedy non-maximum suppression (NMS)."""
 
 import numpy as np
 
@@ -7,25 +7,25 @@ from dpm3d.model.model import NmsConfig
 from dpm3d.runtime.jit import kernel
 
 
-def non_max_suppression(boxes: Floats, scores: Floats, rule: NmsConfig, limit: int | None = None) -> Ints:
-    """Indices of the survivors, best first. Boxes without area never survive."""
+def non_max_suppression(boxes: Floats, scores: Floats, config: NmsConfig, limit: int | None = None) -> Ints:
+    """Indices of the kept boxes, best first. Boxes without area are never kept."""
     order = np.argsort(-scores, kind="stable")
     ordered = np.ascontiguousarray(boxes[order], float)
-    most = len(order) if limit is None else limit
-    return order[_survivors(ordered, float(rule.iou), float(rule.ioa), most)]
+    max_count = len(order) if limit is None else limit
+    return order[_greedy_nms(ordered, float(config.iou), float(config.ioa), max_count)]
 
 
 @kernel
-def _survivors(boxes: Floats, overlap: float, coverage: float, limit: int) -> Ints:
+def _greedy_nms(boxes: Floats, max_iou: float, max_ioa: float, limit: int) -> Ints:
     kept, count = np.empty(len(boxes), np.int64), 0
     for index in range(len(boxes)):
         x1, y1, x2, y2 = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         area, survives = (x2 - x1) * (y2 - y1), x2 > x1 and y2 > y1 and count < limit
         for better in kept[: count if survives else 0]:
             left, top, right, bottom = boxes[better, 0], boxes[better, 1], boxes[better, 2], boxes[better, 3]
-            shared = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
-            if shared > coverage * area or shared > overlap * (
-                area + (right - left) * (bottom - top) - shared
+            intersection = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
+            if intersection > max_ioa * area or intersection > max_iou * (
+                area + (right - left) * (bottom - top) - intersection
             ):
                 survives = False
                 break

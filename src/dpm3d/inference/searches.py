@@ -1,4 +1,4 @@
-"""Three ways to find the hits in a window: exact, by a cascade, and from coarse views to fine ones."""
+"""Three ways to find the hits in a window: exact, by a cascade, and coarse-to-fine over the views."""
 
 import math
 from typing import Protocol
@@ -16,52 +16,53 @@ from dpm3d.model.model import Cascade, NmsConfig
 from dpm3d.runtime.scratch import Scratch
 from dpm3d.structures import viewpoints
 
-_MOST_HITS = 2000
-"""From one window. Only a blank or endlessly repeating picture has more."""
-_FEW_PEAKS = 20
-_PEAKS_IN_A_HUNDRED = 6
-"""Of a window's positions. To follow up more peaks could cost more than exact search."""
-_FINER_GAIN = 0.1
+_MAX_HITS = 2000
+"""From one window. Only a blank or endlessly repeating image has more."""
+_BASE_PEAKS = 20
+_PEAKS_PER_100_POSITIONS = 6
+"""These cap the peaks that enter the later stages. More could cost more than exact search."""
+_MAX_FINE_GAIN = 0.1
 """How much a finer view may add to a hit's score."""
-_ONE_OBJECT = NmsConfig(iou=0.6, ioa=1.0)
-_FEW_OBJECTS = 3
+_SAME_OBJECT_NMS = NmsConfig(iou=0.6, ioa=1.0)
+_BASE_OBJECTS = 3
 _POSITIONS_PER_OBJECT = 300
-"""Finer views are tried for at most so many objects of a window. Weaker ones keep their coarse view."""
+"""Finer views are tried for a capped number of objects in a window. Weaker ones keep their coarse view."""
 
 
 class Search(Protocol):
-    def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch, /) -> Array:
-        """Locally best hits above the floor, with their parts placed."""
+    def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch, /) -> Array:
+        """The local maxima above `min_score`, with their parts placed."""
 
 
 class ExactSearch:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer = scorer
 
-    def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
+    def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch) -> Array:
         maps = self.scorer.full_maps(level, window, scratch)
-        hits = _capped(self.scorer.peaks(maps, floor, scratch))
+        hits = _capped(self.scorer.peaks(maps, min_score, scratch))
         self.scorer.place_parts(maps, hits, scratch)
         return hits
 
 
 class CascadeSearch:
-    """Scores roots and a few parts everywhere, and the other parts only while a peak can reach the floor."""
+    """Scores roots and a few parts everywhere, and the other parts only at peaks that are not yet pruned."""
 
-    def __init__(self, compiled: CompiledModel, cascade: Cascade, floor: float) -> None:
-        schedule = CascadePlan.of(compiled, cascade)
-        self.leading, self.others = Scorer(schedule.leading), Scorer(schedule.others)
-        self.floor, self.hopes, self.bars = floor, schedule.star_hopes, floor - schedule.part_hopes
+    def __init__(self, compiled: CompiledModel, cascade: Cascade, min_score: float) -> None:
+        plan = CascadePlan.of(compiled, cascade)
+        self.first_stage, self.later_stages = Scorer(plan.first_stage), Scorer(plan.later_stages)
+        self.min_score, self.component_bounds = min_score, plan.component_bounds
+        self.stage_thresholds = min_score - plan.remaining_score_bounds
 
-    def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
-        maps = self.leading.full_maps(level, window, scratch)
-        most = _FEW_PEAKS + _PEAKS_IN_A_HUNDRED * window.width * window.height // 100
-        hits = _capped(self.leading.peaks(maps, self.floor, scratch, per_component=True), most)
+    def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch) -> Array:
+        maps = self.first_stage.full_maps(level, window, scratch)
+        limit = _BASE_PEAKS + _PEAKS_PER_100_POSITIONS * window.width * window.height // 100
+        hits = _capped(self.first_stage.peaks(maps, self.min_score, scratch, per_component=True), limit)
         if len(hits):
-            hits["score"] -= self.hopes[hits["component"]]
-            self.others.add_parts_at(level, hits, scratch, self.bars)
-            hits = _capped(hits.compress(hits["score"] > floor))
-            self.leading.place_parts(maps, hits, scratch)
+            hits["score"] -= self.component_bounds[hits["component"]]
+            self.later_stages.add_parts_at(level, hits, scratch, self.stage_thresholds)
+            hits = _capped(hits.compress(hits["score"] > min_score))
+            self.first_stage.place_parts(maps, hits, scratch)
         return hits
 
 
@@ -69,26 +70,26 @@ class CoarseToFineSearch:
     """Searches with a few of the views, and tries the others only at the best hits (Pepik §4.4.3)."""
 
     def __init__(self, coarse: Search, coarse_components: Ints, fine: Scorer, symmetry: int) -> None:
-        """`coarse_stars` says which of the fine stars the coarse search uses."""
+        """`coarse_components` gives, for each component of the coarse search, its index in `fine`."""
         self.coarse, self.coarse_components, self.fine = coarse, coarse_components, fine
         azimuths = fine.compiled.components["azimuth"]
         distances = viewpoints.distance(azimuths[:, None], azimuths, symmetry)
         between = math.ceil(len(azimuths) / len(coarse_components))
         self.neighbours = np.argsort(distances, axis=1, kind="stable")[:, : between + between % 2 + 1]
 
-    def __call__(self, level: Level, window: Window, floor: float, scratch: Scratch) -> Array:
-        hits = self.coarse(level, window, floor - _FINER_GAIN, scratch)
+    def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch) -> Array:
+        hits = self.coarse(level, window, min_score - _MAX_FINE_GAIN, scratch)
         if len(hits):
             hits["component"] = self.coarse_components[hits["component"]]
-            most = _FEW_OBJECTS + window.width * window.height // _POSITIONS_PER_OBJECT
-            leaders = non_max_suppression(
-                window_boxes(self.fine.compiled, hits), hits["score"], _ONE_OBJECT, most
+            limit = _BASE_OBJECTS + window.width * window.height // _POSITIONS_PER_OBJECT
+            distinct = non_max_suppression(
+                window_boxes(self.fine.compiled, hits), hits["score"], _SAME_OBJECT_NMS, limit
             )
-            hits[leaders] = self._turned(level, hits.take(leaders), scratch)
-        return hits.compress(hits["score"] > floor)
+            hits[distinct] = self._in_best_view(level, hits.take(distinct), scratch)
+        return hits.compress(hits["score"] > min_score)
 
-    def _turned(self, level: Level, hits: Array, scratch: Scratch) -> Array:
-        """Each hit in the best view near its own. Views compete with their parts about where they were."""
+    def _in_best_view(self, level: Level, hits: Array, scratch: Scratch) -> Array:
+        """Each hit in its best neighbouring view. To compare views, parts move by at most one cell."""
         count = self.neighbours.shape[1]
         tried = hits.repeat(count)
         tried["component"] = self.neighbours[hits["component"]].ravel()
@@ -99,10 +100,10 @@ class CoarseToFineSearch:
         self._score(level, best, MAX_DISPLACEMENT, scratch)
         return best
 
-    def _score(self, level: Level, hits: Array, reach: int, scratch: Scratch) -> None:
+    def _score(self, level: Level, hits: Array, radius: int, scratch: Scratch) -> None:
         self.fine.score_roots_at(level, hits, scratch)
-        self.fine.add_parts_at(level, hits, scratch, reach=reach)
+        self.fine.add_parts_at(level, hits, scratch, radius=radius)
 
 
-def _capped(hits: Array, most: int = _MOST_HITS) -> Array:
-    return best_first(hits, most) if len(hits) > most else hits
+def _capped(hits: Array, limit: int = _MAX_HITS) -> Array:
+    return best_first(hits, limit) if len(hits) > limit else hits

@@ -1,1 +1,1 @@
-"""What a model is: its weights and views, the stars that it gives the engine, and its file."""
+"""The model: its weights and views, its compiled form and its file format."""

@@ -1,7 +1,8 @@
-"""All that the engine sees of a model: two banks of filters, and stars that refer to them.
+"""A model as flat tables for the kernels: two filter banks, and mixture components that refer to them.
 
-A star's position is the coarse cell corner nearest its root's centre. Root terms lie in coarse cells from
-there, and parts in fine cells from twice that position.
+Each component is a star model: a root with its parts. Its position is the corner of a root cell nearest the
+root's centre. Root terms are offset from there in root cells. Parts are offset from twice that position in
+part cells, which are half the size.
 """
 
 from dataclasses import dataclass
@@ -14,14 +15,14 @@ from dpm3d.arrays import Array, Floats, Ints
 PART_SIZE = 6
 """Cells along a part filter, and along the blocks that root filters are cut into."""
 MAX_DISPLACEMENT = 4
-"""How many fine cells a part may move from its anchor, each way."""
+"""How many part cells a part may move from its anchor, each way."""
 
 TERM = np.dtype([("filter", "i8"), ("x", "i8"), ("y", "i8"), ("weight", "f4")], align=True)
-"""One weighted filter response. A root or part is the sum of its terms; a part's lie on its anchor."""
+"""One weighted filter response. A root or part is the sum of its terms; a part's have no offset."""
 PART = np.dtype(
     [("part_id", "i8"), ("x", "i8"), ("y", "i8"), ("terms", "i8", 2), ("deformation", "f4", 5)], align=True
 )
-"""`terms` is a start and stop. Moving by (du, dv) costs `spring` · (du, dv, du², dv², du·dv)."""
+"""`terms` is a start and stop. A displacement (du, dv) costs `deformation` · (du, dv, du², dv², du·dv)."""
 COMPONENT = np.dtype(
     [
         ("view", "i8"),
@@ -33,7 +34,7 @@ COMPONENT = np.dtype(
     ],
     align=True,
 )
-"""`view` is the model's nearest view, `box` is in coarse cells, and `bias[1]` holds on small levels."""
+"""`view` is the model's nearest view, `box` is in root cells, and `bias[1]` applies in the first octave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class CompiledModel:
     terms: Array
     root_blocks: Floats
     part_filters: Floats
-    """Both (N, 6, 6, depth), with mirror images written out."""
+    """Both (N, 6, 6, depth), with mirrored filters as separate entries."""
     filter_origins: Ints
     """Which of the model's part filters each of `part_filters` came from."""
 
@@ -56,7 +57,7 @@ class CompiledModel:
 
     @cached_property
     def root_span(self) -> tuple[int, int, int, int]:
-        """The least x and y, and the greatest, of any root block's corner."""
+        """The minimum x and y, then the maximum, of any root block's corner."""
         return _span(np.concatenate([self.terms[start:stop] for start, stop in self.components["terms"]]), 0)
 
     @cached_property
@@ -65,6 +66,6 @@ class CompiledModel:
         return _span(self.parts, MAX_DISPLACEMENT)
 
 
-def _span(placed: Array, reach: int) -> tuple[int, int, int, int]:
+def _span(placed: Array, margin: int) -> tuple[int, int, int, int]:
     x, y = placed["x"].tolist() or [0], placed["y"].tolist() or [0]
-    return min(x) - reach, min(y) - reach, max(x) + reach, max(y) + reach
+    return min(x) - margin, min(y) - margin, max(x) + margin, max(y) + margin

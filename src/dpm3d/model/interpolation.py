@@ -1,4 +1,4 @@
-"""Which views make up each star. A 3D²PM blends its support views to any azimuth (Pepik eq. 9)."""
+"""View interpolation: 3D²PM mixes its support views to any azimuth (Pepik eq. 9)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,22 +10,24 @@ from dpm3d.limits import MAX_VIEWS
 from dpm3d.model.model import Geometry3D, Model
 from dpm3d.structures import viewpoints
 
-_LEAST_SHARE = 0.05
+_MIN_WEIGHT = 0.05
+"""Exponential interpolation drops the views of less weight."""
 
 
 @dataclass(frozen=True)
 class InterpolatedView:
     azimuth: float | None
     weights: tuple[tuple[int, float], ...]
-    """Views and their weights, which sum to 1, the greatest first."""
+    """Pairs of a view's index and its weight, the heaviest first. The weights sum to 1."""
     bias: float = 0.0
+    """Added to the score. See `Geometry3D.interpolation_bias`."""
 
     @property
     def nearest(self) -> int:
         return self.weights[0][0]
 
     def mix(self, per_view: Any) -> Any:
-        """The weighted sum of an array's rows, which stand for views."""
+        """The weighted sum of an array that has a row for each view."""
         return sum(weight * np.asarray(per_view[view]) for view, weight in self.weights)
 
 
@@ -36,12 +38,12 @@ def is_continuous(model: Model) -> bool:
 def support_views(model: Model) -> list[InterpolatedView]:
     """One for each of the model's views."""
     if model.geometry and is_continuous(model):
-        return [_blend_at(model, model.geometry, view.azimuth or 0.0) for view in model.views]
+        return [_interpolated_at(model, model.geometry, view.azimuth or 0.0) for view in model.views]
     return [InterpolatedView(view.azimuth, ((index, 1.0),)) for index, view in enumerate(model.views)]
 
 
 def interpolated_views(model: Model, angle_step: float | None = None) -> list[InterpolatedView]:
-    """The stars to search with. By default a continuous model adds two between each pair of support views."""
+    """The views to search with. By default a continuous model adds two between adjacent support views."""
     if not (model.geometry and is_continuous(model)):
         if angle_step is not None:
             raise InputError(
@@ -54,18 +56,18 @@ def interpolated_views(model: Model, angle_step: float | None = None) -> list[In
     if not 360 / MAX_VIEWS <= step <= 180:
         raise InputError(f"the angle step must be {360 / MAX_VIEWS:g} to 180 degrees, not {step:g}")
     azimuths = np.linspace(0, period, max(round(period / step), 1), endpoint=False)
-    return [_blend_at(model, model.geometry, azimuth) for azimuth in azimuths.tolist()]
+    return [_interpolated_at(model, model.geometry, azimuth) for azimuth in azimuths.tolist()]
 
 
-def _blend_at(model: Model, geometry: Geometry3D, azimuth: float) -> InterpolatedView:
+def _interpolated_at(model: Model, geometry: Geometry3D, azimuth: float) -> InterpolatedView:
     spacing = 360 / model.symmetry / len(model.views)
     distances = viewpoints.distance(azimuth, spacing * np.arange(len(model.views)), model.symmetry) / spacing
     if geometry.appearance == "linear":
         weights = np.maximum(1 - distances, 0).round(9)
     else:
         weights = np.exp(-(distances**2))
-        weights[weights < _LEAST_SHARE] = 0
+        weights[weights < _MIN_WEIGHT] = 0
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    shares = tuple(zip(order.tolist(), (weights[order] / weights.sum()).tolist(), strict=True))
+    pairs = tuple(zip(order.tolist(), (weights[order] / weights.sum()).tolist(), strict=True))
     between = float(distances.min())
-    return InterpolatedView(azimuth, shares, geometry.interpolation_bias * 4 * between * (1 - between))
+    return InterpolatedView(azimuth, pairs, geometry.interpolation_bias * 4 * between * (1 - between))

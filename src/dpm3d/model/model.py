@@ -1,4 +1,4 @@
-"""A model as immutable data. Every method's result has this one form."""
+"""A model as immutable data. Every training method produces this form."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -15,30 +15,32 @@ Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
 @dataclass(frozen=True)
 class Part:
     part_id: int
-    """In a 3D model, one place on the object in every view."""
+    """In a 3D model, an id stands for the same place on the object in every view."""
     filter: int
     deformation: int
     flipped: bool
-    """Whether this part uses the mirror image of its spring."""
+    """Whether this part uses the mirror image of its deformation cost."""
     anchor: tuple[int, int]
-    """x and y of its corner, in fine cells from the root's corner."""
+    """x and y of its corner, in part cells from the root's corner."""
 
 
 @dataclass(frozen=True)
 class View:
+    """One mixture component as stored: a root filter and its parts."""
+
     root: int
-    """Its root filter and biases."""
+    """The index of its root filter and biases."""
     mirrored: bool
     """Whether it uses the mirror image of its filters, which it then shares with another view."""
     size: tuple[float, float]
-    """Width and height of its box in coarse cells, centred on the root."""
+    """Width and height of its box in root cells, centred on the root."""
     azimuth: float | None = None
     parts: tuple[Part, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """All that the solver learns."""
+    """The SVM's weight vector, in blocks."""
 
     roots: tuple[Floats, ...]
     """Each (rows, columns, depth)."""
@@ -47,7 +49,7 @@ class Weights:
     deformations: Floats
     """(S, 4) costs of du, dv, du², dv²; or in 3D²PM (S, 6) costs of dx, dy, dz, dx², dy², dz²."""
     biases: Floats
-    """(roots, 2): the bias, and what is added to it on small levels, which is the scale prior."""
+    """(roots, 2): the bias, and the scale prior, which is added to it in the pyramid's first octave."""
 
     @property
     def deformations_are_3d(self) -> bool:
@@ -56,37 +58,37 @@ class Weights:
 
 @dataclass(frozen=True, eq=False)
 class Geometry3D:
-    """A 3D model's geometry, in fine cells. Its views are the support views, evenly spaced from azimuth 0."""
+    """A 3D model's geometry, in part cells. Its views are the support views, evenly spaced from azimuth 0."""
 
     centres: Floats
     """(P, 3): the parts' anchors in the object frame."""
     extents: Floats
     """(3,): the object's length, width and height."""
     hull: Floats
-    """(H, 3): the meshes' mean outermost point in each of many directions. Their picture spans the box."""
+    """(H, 3): the meshes' mean outermost point in each of many directions. Their projection spans the box."""
     elevation: float
     origins: Floats
-    """(views, 2): where the object's centre appears, from the centre of its box."""
+    """(views, 2): the projection of the object's centre, relative to the centre of its box."""
     appearance: Appearance = "discrete"
     interpolation_bias: float = 0.0
-    """The bias added midway between support views. Without it a linear mix peaks only at its ends."""
+    """The bias added midway between support views. A linear mix alone scores highest at one of them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """What `fast` search needs to judge, part by part, whether a hit can still reach the floor."""
+    """What `fast` search needs to prune, part by part, the hits that will not reach `min_score`."""
 
     mean_part_scores: Floats
-    """(F,): what each part filter usually adds to a weak hit, one that only just clears the floor."""
+    """(F,): each part filter's mean score on hits that score near `min_score`."""
     part_priorities: Floats
-    """(F,): how much more that is than it adds elsewhere. The parts of most merit are scored first."""
+    """(F,): that mean minus the filter's mean on all peaks. Parts are scored in this order, highest first."""
     stage_margins: Floats
-    """(1 + P,): how much more than usual a star's last 0, 1, 2... parts may add."""
+    """(1 + P,): the margin over their mean score that a component's last 0, 1, 2... parts are allowed."""
 
 
 @dataclass(frozen=True)
 class NmsConfig:
-    """A box falls to a better one past either share: of their union, or of its own area."""
+    """NMS drops a box whose IoU with a better one, or intersection over its own area, is over these."""
 
     iou: float = 0.4
     ioa: float = 0.7
@@ -101,24 +103,24 @@ class Model:
     max_scale: float = 1.0
     """The scale of the pyramid's top level."""
     padding: int = 0
-    """How many cells outside the picture a root's centre may lie."""
+    """How many cells outside the image a root's centre may lie."""
     symmetry: int = 1
-    """The object looks the same this many times in a turn."""
+    """The order of the object's rotational symmetry about its vertical axis."""
     geometry: Geometry3D | None = None
     box_weights: Floats | None = None
-    """(views, 2 × (1 + P) + 1, 4): predicts a box from where the root and the parts lie."""
+    """(views, 2 × (1 + P) + 1, 4): linear box regression from the root's and the parts' positions."""
     nms: NmsConfig = NmsConfig()
     cascade: Cascade | None = None
     refiner_weights: RefinerWeights | None = None
     min_score: float = -1.1
-    """Search reports nothing under this raw score."""
+    """The pre-NMS threshold, on the DPM's raw score."""
     threshold: float = -0.5
     """The default threshold, on the reported score."""
     card: dict[str, Any] = field(default_factory=dict)
 
     @property
     def part_count(self) -> int:
-        """The number of part identities."""
+        """The number of distinct part ids."""
         if self.geometry:
             return len(self.geometry.centres)
         return max((part.part_id + 1 for view in self.views for part in view.parts), default=0)

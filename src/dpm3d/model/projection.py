@@ -15,24 +15,24 @@ class ProjectedDeformation(NamedTuple):
     """Costs of du, dv, du², dv² and du·dv."""
     constant: float
     lift: Floats
-    """(3, 3): takes (du, dv, 1) to the cheapest 3D displacement that looks like that shift."""
+    """(3, 3): takes (du, dv, 1) to the cheapest 3D displacement that projects to (du, dv)."""
 
 
 def deformation_of(model: Model, part: Part) -> Floats:
-    """A part's own coefficients: four in 2D or six in 3D."""
+    """A part's deformation coefficients: four in 2D or six in 3D."""
     stored: Floats = model.weights.deformations[part.deformation]
     return stored * mirror_signs(len(stored)) if part.flipped else stored
 
 
 def mirror_signs(count: int) -> Floats:
-    """Mirroring negates the linear term of u in a picture, and of y on the object."""
+    """Mirroring negates the linear term of u in an image, and of y on the object."""
     return np.array([-1.0, 1, 1, 1] if count == 4 else [1, -1.0, 1, 1, 1, 1])
 
 
 def project_deformation(deformation: Floats, axes: Floats, remainder: Floats) -> ProjectedDeformation:
-    """The least cost over depth, which is the 3D Gaussian's marginal with covariance Q Σ Qᵀ (eq. 10).
+    """The 3D cost minimised over depth: the Gaussian's marginal, of covariance Q Σ Qᵀ (Pepik eq. 10).
 
-    `axes` is Q, (2, 3). Shifts count from a rounded anchor, which lies `remainder` from the true one.
+    `axes` is Q, (2, 3). Displacements count from a rounded anchor, which lies `remainder` from the true one.
     """
     linear, quadratic = np.asarray(deformation, float).reshape(2, 3)
     mean, covariance = -linear / (2 * quadratic), np.diag(1 / (2 * quadratic))
@@ -51,7 +51,7 @@ def image_axes(geometry: Geometry3D, azimuth: float) -> Floats:
 
 
 def project_anchors(geometry: Geometry3D, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
-    """Each part's corner in whole fine cells from the box's centre, and how far rounding moved it."""
+    """Each part's corner in whole part cells from the box's centre, and how far rounding moved it."""
     corners = geometry.centres @ image_axes(geometry, azimuth).T + origin - PART_SIZE / 2
     anchors = np.rint(corners).astype(int)
     return anchors, anchors - corners

@@ -1,4 +1,4 @@
-"""The refiner as stored: how crops become numbers, the heads on them, and how far each head is trusted."""
+"""The refiner as stored: the PCA of crop features, the MLP, and the calibration of its heads."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -12,9 +12,9 @@ Kind: TypeAlias = Literal["hog", "deep"]
 
 NETWORK = "facebook/dinov2-small"
 CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 3 * 384}
-"""HOG and four of colour; or three layers of the network."""
+"""HOG and four colour channels; or three layers of the network."""
 BOX_FEATURES = 5
-"""Inputs that describe the box itself: its aspect, and which of its sides lie on the picture's edge."""
+"""Inputs that describe the box itself: its aspect, and which of its sides lie on the image's edge."""
 
 HARMONICS = 12
 BOX_DELTAS = slice(0, 4)
@@ -22,8 +22,8 @@ IOU_LOGITS = slice(4, 6)
 ELEVATION = 6
 AZIMUTH = slice(7, 7 + 2 * HARMONICS)
 OUTPUTS = AZIMUTH.stop
-"""The heads' outputs: a shift of each side, the log odds of a loose and of a tight fit, an elevation, and
-the cosine then sine coefficients of the azimuth's log density."""
+"""The MLP's outputs: a delta for each side of the box, the logits of passing a loose and a tight IoU
+threshold, the elevation, and the cosine then sine coefficients of the azimuth's log density."""
 
 SCORE_FEATURES = 4
 AZIMUTH_FEATURES = 3
@@ -31,7 +31,7 @@ AZIMUTH_FEATURES = 3
 
 @dataclass(frozen=True, eq=False)
 class CropPca:
-    """From the cells of a crop to the heads' inputs."""
+    """Reduces a crop's feature cells to the MLP's inputs: each cell's PCA, and the mean over all cells."""
 
     kind: Kind
     grid: tuple[int, int]
@@ -39,9 +39,9 @@ class CropPca:
     mean: Floats
     """(channels,)."""
     axes: Floats
-    """(channels, kept): what each cell is projected on."""
+    """(channels, kept): the principal axes, partly whitened."""
     scales: Floats
-    """(channels,): what the average of all cells is multiplied by."""
+    """(channels,): the scale of the mean over all cells."""
 
     @property
     def inputs(self) -> int:
@@ -50,7 +50,7 @@ class CropPca:
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
-    """One shared layer of rectified units, and linear outputs. The last row of each matrix is its bias."""
+    """One hidden ReLU layer, shared by the linear heads. The last row of each matrix is its bias."""
 
     hidden: Floats
     """(inputs + 1, units)."""
@@ -60,13 +60,13 @@ class Mlp:
 
 @dataclass(frozen=True, eq=False)
 class HeadCalibration:
-    """What cross-validation made of each head."""
+    """Whether each head is used, and with what weight, as cross-validation found."""
 
     moves_boxes: bool
     score: Floats
-    """(SCORE_FEATURES,): the weights of 1, the raw score and the two fits in a detection's log odds."""
+    """(SCORE_FEATURES,): the weights of 1, the raw score and the two IoU logits in a detection's logit."""
     azimuth: Floats | None
-    """(AZIMUTH_FEATURES,): the weights of the head, the view and the view's axis in the azimuth's log density."""
+    """(AZIMUTH_FEATURES,): the weights of `azimuth_density.features` in the azimuth's log density."""
     elevation: tuple[float, float] | None
     """Degrees for each unit of the head's output, and degrees added. None if no label had an elevation."""
 

@@ -1,4 +1,4 @@
-"""What must hold of a model before the kernels, which check no bounds, may see it."""
+"""Checks a model before the kernels, which check no bounds, are run on it."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model, View
 
 _LARGEST_VALUE = 1e6
-_LEAST_STIFFNESS = 1e-6
+_MIN_QUADRATIC_COST = 1e-6
 
 
 def validate_model(model: Model) -> None:
@@ -25,7 +25,9 @@ def validate_model(model: Model) -> None:
         _require(sides_fit, f"a root filter must have 1 to {limits.MAX_FILTER_SIDE} cells a side")
     check_array("the part filters", weights.filters, (None, PART_SIZE, PART_SIZE, depth))
     check_array(
-        "the springs", weights.deformations, (None, 6 if weights.deformations.shape[1:] == (6,) else 4)
+        "the deformation costs",
+        weights.deformations,
+        (None, 6 if weights.deformations.shape[1:] == (6,) else 4),
     )
     check_array("the biases", weights.biases, (len(weights.roots), 2))
     for view in model.views:
@@ -35,32 +37,33 @@ def validate_model(model: Model) -> None:
         f"it needs over {limits.MAX_FILTERS:,} filters of 6×6 cells",
     )
     if model.geometry:
-        _check_shape(model, model.geometry)
+        _check_geometry(model, model.geometry)
     else:
-        _require(not weights.deformations_are_3d, "it has 3D springs and no 3D shape")
+        _require(not weights.deformations_are_3d, "it has 3D deformation costs and no 3D geometry")
     if model.box_weights is not None:
         check_array("the box weights", model.box_weights, (len(model.views), 2 * model.part_count + 3, 4))
     if model.cascade:
-        check_array("the cascade's gains", model.cascade.mean_part_scores, (len(weights.filters),))
-        check_array("the cascade's merits", model.cascade.part_priorities, (len(weights.filters),))
-        check_array("the cascade's slacks", model.cascade.stage_margins, (1 + model.part_count,))
+        check_array("the cascade's mean part scores", model.cascade.mean_part_scores, (len(weights.filters),))
+        check_array("the cascade's part priorities", model.cascade.part_priorities, (len(weights.filters),))
+        check_array("the cascade's stage margins", model.cascade.stage_margins, (1 + model.part_count,))
     if model.refiner_weights:
-        _check_refinement(model.refiner_weights)
-    _require(1 / 64 <= model.max_scale <= limits.MAX_SCALE, "its enlargement is out of range")
-    _require(0 <= model.padding <= limits.MAX_FILTER_SIDE, "its overhang is out of range")
+        _check_refiner(model.refiner_weights)
+    _require(1 / 64 <= model.max_scale <= limits.MAX_SCALE, "its largest scale is out of range")
+    _require(0 <= model.padding <= limits.MAX_FILTER_SIDE, "its padding is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
     _require(
-        all(abs(bar) < _LARGEST_VALUE for bar in (model.min_score, model.threshold)),
+        all(abs(value) < _LARGEST_VALUE for value in (model.min_score, model.threshold)),
         "a threshold is out of range",
     )
-    shares = model.nms.iou, model.nms.ioa
-    _require(all(0 <= share <= 1 for share in shares), "its suppression rule is out of range")
+    _require(
+        all(0 <= value <= 1 for value in (model.nms.iou, model.nms.ioa)), "an NMS threshold is out of range"
+    )
 
 
 def check_array(name: str, array: Array, shape: tuple[int | None, ...]) -> None:
     """None in `shape` stands for any length."""
     fits = array.ndim == len(shape) and all(
-        due in (None, n) for due, n in zip(shape, array.shape, strict=True)
+        expected in (None, n) for expected, n in zip(shape, array.shape, strict=True)
     )
     _require(fits, f"the shape of {name} is {array.shape}")
     finite = array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) < _LARGEST_VALUE
@@ -75,45 +78,50 @@ def _check_view(model: Model, view: View) -> None:
     part_ids = [part.part_id for part in view.parts]
     _require(len(set(part_ids)) == len(part_ids), "a view has one part twice")
     for part in view.parts:
-        _require(0 <= part.part_id < model.part_count, "a part's identity is out of range")
+        _require(0 <= part.part_id < model.part_count, "a part's id is out of range")
         _require(0 <= part.filter < len(weights.filters), "a part names a filter that is not there")
-        _require(0 <= part.deformation < len(weights.deformations), "a part names a spring that is not there")
+        _require(
+            0 <= part.deformation < len(weights.deformations),
+            "a part names a deformation cost that is not there",
+        )
         _require(
             all(-longest <= at <= 2 * longest for at in part.anchor), "an anchor is far outside its root"
         )
 
 
 def _filter_count(model: Model) -> int:
-    """As the engine counts them: mirror images apart, and roots in blocks."""
+    """As compiled: a mirrored filter counts separately, and a root once for each 6×6 block."""
     roots = {(view.root, view.mirrored) for view in model.views}
     parts = {(part.filter, view.mirrored) for view in model.views for part in view.parts}
     blocks = (np.ceil(np.divide(model.weights.roots[root].shape[:2], PART_SIZE)).prod() for root, _ in roots)
     return len(parts) + int(sum(blocks))
 
 
-def _check_shape(model: Model, geometry: Geometry3D) -> None:
+def _check_geometry(model: Model, geometry: Geometry3D) -> None:
     check_array("the extents", geometry.extents, (3,))
     check_array("the hull", geometry.hull, (None, 3))
     _require(len(geometry.hull) > 0, "its hull is empty")
     check_array("the origins", geometry.origins, (len(model.views), 2))
     places = geometry.centres, geometry.extents / 2, geometry.hull, geometry.origins
-    reach = max(np.abs(array).max(initial=0) for array in places)
-    _require(reach <= limits.MAX_FILTER_SIDE and geometry.extents.max() > 0, "its 3D shape is out of range")
+    largest = max(np.abs(array).max(initial=0) for array in places)
+    _require(
+        largest <= limits.MAX_FILTER_SIDE and geometry.extents.max() > 0, "its 3D geometry is out of range"
+    )
     _require(
         abs(geometry.elevation) <= 90 and abs(geometry.interpolation_bias) < 100,
-        "its elevation or bulge is out of range",
+        "its elevation or interpolation bias is out of range",
     )
     _require(model.knows_azimuths, "a view of a 3D model lacks its azimuth")
     if model.weights.deformations_are_3d:
         _require(
-            bool((model.weights.deformations[:, 3:] >= _LEAST_STIFFNESS).all()),
-            "a 3D spring has no stiffness",
+            bool((model.weights.deformations[:, 3:] >= _MIN_QUADRATIC_COST).all()),
+            "a 3D deformation cost has no positive quadratic term",
         )
     else:
-        _require(geometry.appearance == "discrete", "continuous appearance needs 3D springs")
+        _require(geometry.appearance == "discrete", "continuous appearance needs 3D deformation costs")
 
 
-def _check_refinement(stored: refiner_weights.RefinerWeights) -> None:
+def _check_refiner(stored: refiner_weights.RefinerWeights) -> None:
     encoding, heads, calibration = stored.encoding, stored.heads, stored.calibration
     known = stored.network == (refiner_weights.NETWORK if stored.kind == "deep" else None)
     _require(known, f"its refiner needs an unknown network, {stored.network!r}")

@@ -1,4 +1,4 @@
-"""One object in several pictures: which parts correspond, and how the views are related (Pepik §4.5)."""
+"""One object in several images: which parts correspond, and how the views are related (Pepik §4.5)."""
 
 import math
 from collections.abc import Sequence
@@ -28,18 +28,19 @@ from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 
-_MOST_HITS = 200
-_SAME_PLACE, _SAME_VIEW = 0.5, 40.0
-_SCORE_SPREAD = 0.25
-_USUALLY_SHOWN = 0.5
+_MAX_HITS = 200
+_MIN_IOU, _MAX_AZIMUTH_DIFFERENCE = 0.5, 40.0
+"""Hits this close to the best detection are averaged with it."""
+_SOFTMAX_TEMPERATURE = 0.25
+_MIN_VISIBLE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Match:
     detections: tuple[Detections, Detections]
-    """The object in each picture."""
+    """The object in each image."""
     points: Floats
-    """(2, parts, 2): each part's centre in each picture. A hidden part lies where the visible ones put it."""
+    """(2, parts, 2): each part's centre in each image. A hidden part lies where the visible ones put it."""
     visible: Mask
     """(2, parts)."""
     fundamental: Floats
@@ -54,8 +55,8 @@ def match(
     threshold: float | None = None,
     threads: int | None = None,
 ) -> Match:
-    """Relate the best detection in one picture to the best in another, however far apart the views are."""
-    geometry, criteria = _shape_of(detector.model), DetectionFilter(threshold)
+    """Relate the best detection in one image to the best in another, however far apart the views are."""
+    geometry, criteria = _geometry_of(detector.model), DetectionFilter(threshold)
     criteria.check()
     [class_detector], found = detector.class_detectors(), []
     for name, image in (("first", first), ("second", second)):
@@ -69,7 +70,7 @@ def match(
             )
         if best.parts_visible.sum() < FEWEST_POINTS:
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
-        near = class_detector.raw_detections(planar, best_first(hits, _MOST_HITS))
+        near = class_detector.raw_detections(planar, best_first(hits, _MAX_HITS))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
     anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
     cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, geometry.elevation) for each in found])
@@ -84,9 +85,9 @@ def place_parts(
 ) -> Detections:
     """Place the parts of one object jointly in views whose boxes and azimuths are known (Pepik eq. 11).
 
-    There is a row for each picture, and all rows have the same `parts_3d`.
+    There is a row for each image, and all rows have the same `parts_3d`.
     """
-    model, geometry = detector.model, _shape_of(detector.model)
+    model, geometry = detector.model, _geometry_of(detector.model)
     known = Objects(np.asarray(boxes, float), azimuths=np.asarray(azimuths, float))
     if len(known) != len(images) or not len(known) or not np.isfinite([*known.boxes.T, known.azimuths]).all():
         raise InputError("give one finite box and one azimuth for each picture")
@@ -95,24 +96,24 @@ def place_parts(
         known.azimuths[:, None], prepared.compiled.components["azimuth"], model.symmetry
     )
     with borrowed_scratch() as scratch:
-        for number, (image, box, own) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
+        for number, (image, box, distance) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
             planar = PlanarImage.of(read_image(image))
             box = np.clip(box, 0, [planar.width, planar.height] * 2)
             found = (box[2:] > box[:2]).all() and latent_search(
-                prepared, planar, box, own == own.min(), scratch
+                prepared, planar, box, distance == distance.min(), scratch
             )
             if not found:
                 raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")
             placed.append(found.best)
-    moves = place_jointly(
+    displacements = place_jointly(
         model, prepared.component_views, [each.level for each in placed], [each.hit for each in placed]
     )
-    described = Decoder(prepared).decode(joined([each.hit for each in placed]), known.boxes)
-    parts_3d = np.tile((geometry.centres + moves) / geometry.extents.max(), (len(known), 1, 1))
-    return replace(described, scores=np.array(math.nan), azimuths=known.azimuths, parts_3d=parts_3d)
+    decoded = Decoder(prepared).decode(joined([each.hit for each in placed]), known.boxes)
+    parts_3d = np.tile((geometry.centres + displacements) / geometry.extents.max(), (len(known), 1, 1))
+    return replace(decoded, scores=np.array(math.nan), azimuths=known.azimuths, parts_3d=parts_3d)
 
 
-def _shape_of(model: Model) -> Geometry3D:
+def _geometry_of(model: Model) -> Geometry3D:
     if model.geometry is None:
         raise InputError(
             f"the '{model.label}' model is 2D; only one trained with meshes knows its parts across views"
@@ -121,19 +122,21 @@ def _shape_of(model: Model) -> Geometry3D:
 
 
 def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
-    """The best detection, moved to the mean of the hits like it. One hit knows its place only to a cell."""
-    turns = viewpoints.difference(hits.azimuths, best.azimuths)
-    alike = (boxes.pairwise_iou(best.boxes, hits.boxes)[0] > _SAME_PLACE) & (np.abs(turns) < _SAME_VIEW)
+    """The score-weighted mean of the hits near the best detection. One hit is only accurate to a cell."""
+    differences = viewpoints.difference(hits.azimuths, best.azimuths)
+    alike = (boxes.pairwise_iou(best.boxes, hits.boxes)[0] > _MIN_IOU) & (
+        np.abs(differences) < _MAX_AZIMUTH_DIFFERENCE
+    )
     if not alike.any():
         return best
-    hits, turns = hits[alike], turns[alike]
-    weights = softmax(hits.scores / _SCORE_SPREAD)
+    hits, differences = hits[alike], differences[alike]
+    weights = softmax(hits.scores / _SOFTMAX_TEMPERATURE)
     shown = weights @ hits.parts_visible
     sums = np.einsum("n,npc->pc", weights, np.nan_to_num(hits.parts))
-    parts = np.where((shown > _USUALLY_SHOWN)[:, None], sums / shown.clip(1e-9)[:, None], best.parts)
+    parts = np.where((shown > _MIN_VISIBLE_WEIGHT)[:, None], sums / shown.clip(1e-9)[:, None], best.parts)
     if model.refiner_weights:  # its box and azimuth are better than any mean
         return replace(best, parts=parts)
-    azimuths = viewpoints.wrap(best.azimuths + weights @ turns)
+    azimuths = viewpoints.wrap(best.azimuths + weights @ differences)
     return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)
 
 

@@ -1,8 +1,13 @@
 """Boxes as (..., 4) arrays of x1, y1, x2, y2 in continuous pixels; width is x2 - x1."""
 
+from itertools import product
+
 import numpy as np
 
 from dpm3d.arrays import Floats
+
+UNIT_CUBE = np.array(list(product((-0.5, 0.5), repeat=3)))
+"""(8, 3): the corners of a 3D box, in the order of `Detections.cuboids`."""
 
 
 def sizes(boxes: Floats) -> Floats:
@@ -28,14 +33,16 @@ def intersections(first: Floats, second: Floats) -> Floats:
     a, b = first[:, None], second[None]
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
-    return shared
+    intersection: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return intersection
 
 
 def pairwise_iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union, (N, M)."""
-    shared = intersections(first, second)
-    ratio: Floats = shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
+    intersection = intersections(first, second)
+    ratio: Floats = intersection / np.maximum(
+        areas(first)[:, None] + areas(second)[None] - intersection, 1e-12
+    )
     return ratio
 
 

@@ -1,4 +1,4 @@
-"""What a detector finds in one picture."""
+"""What a detector finds in one image."""
 
 import io
 from collections import Counter
@@ -33,7 +33,7 @@ class Detections(Objects):
     """(N, 8, 2) projected corners of the 3D box, in the order of `itertools.product((-1, 1), repeat=3)`
     over x, y and z. 3D models only."""
     image: Pixels | None = None
-    """The picture that was searched, for drawing."""
+    """The image that was searched, for drawing."""
 
     @property
     def parts_visible(self) -> Mask:
@@ -47,7 +47,7 @@ class Detections(Objects):
         return f"Detections({counts or 'none'}{f', best score {scores.max():.2f}' if len(scores) else ''})"
 
     def draw(self, image: ImageLike | None = None) -> Image.Image:
-        """The detections drawn on a copy of `image`, by default the picture that was searched."""
+        """The detections drawn on a copy of `image`, by default the image that was searched."""
         source = self.image if image is None else image
         if source is None:
             raise InputError("these detections did not keep their picture; pass it, as in draw(image)")
@@ -62,7 +62,7 @@ class Detections(Objects):
     def to_supervision(self, class_names: Sequence[str] | None = None) -> Any:
         """A `supervision.Detections`, with viewpoints under `data`.
 
-        Class ids are places in `class_names`, by default this picture's labels in sorted order. Give the
+        Class ids are places in `class_names`, by default this image's labels in sorted order. Give the
         names to keep ids the same from frame to frame when there are several labels.
         """
         names = sorted(set(self.labels)) if class_names is None else list(class_names)

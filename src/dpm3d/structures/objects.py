@@ -1,4 +1,4 @@
-"""The objects of one picture, labelled or detected, as columns of equal length."""
+"""The objects of one image, labelled or detected, as columns of equal length."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -30,15 +30,15 @@ class Objects:
     azimuth_confidences: Floats = column(np.nan, float)
     elevations: Floats = column(np.nan, float)
     difficult: Mask = column(False, bool)
-    """Objects that are neither demanded nor counted against a detector."""
+    """Ignored in evaluation: a miss is no false negative, and a detection no false positive."""
     crowd: Mask = column(False, bool)
     """Regions of unlabelled objects: COCO's `iscrowd` and KITTI's `DontCare`."""
     truncations: Floats = column(0.0, float)
-    """The share outside the picture; VOC's yes-or-no flag is 1 or 0."""
+    """The fraction outside the image; VOC's yes-or-no flag is 1 or 0."""
     occlusions: Floats = column(0.0, float)
     """KITTI's levels: 0 visible, 1 partly hidden, 2 largely hidden, 3 unknown."""
     instances: Array = column("", object)
-    """A name shared by all pictures of one physical object, or empty."""
+    """A name shared by all images of one physical object, or empty."""
 
     def __post_init__(self) -> None:
         boxes = np.asarray(self.boxes, float)
@@ -77,8 +77,8 @@ class Objects:
 
     def labelled(self, label: str) -> Mask:
         """Which rows carry this label, whatever its case."""
-        wanted = label.casefold()
-        return np.array([own.casefold() == wanted for own in self.labels], bool)
+        folded = label.casefold()
+        return np.array([each.casefold() == folded for each in self.labels], bool)
 
     @classmethod
     def concatenate(cls, groups: Sequence[Self]) -> Self:

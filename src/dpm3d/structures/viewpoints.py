@@ -29,12 +29,12 @@ def wrap(azimuths: ArrayLike) -> Floats:
 
 
 def mirror(azimuths: ArrayLike) -> Floats:
-    """The azimuths in a left-right mirrored picture."""
+    """The azimuths in a left-right mirrored image."""
     return wrap(-np.asarray(azimuths, float))
 
 
 def difference(first: ArrayLike, second: ArrayLike, symmetry: int = 1) -> Floats:
-    """The shortest signed turn from `second` to `first`, for an object alike every 360/symmetry degrees."""
+    """The shortest signed angle from `second` to `first`, for an object alike every 360/symmetry degrees."""
     period = 360 / symmetry
     turn: Floats = (np.subtract(first, second, dtype=float) + period / 2) % period - period / 2
     return turn
@@ -51,7 +51,7 @@ def bin_of(azimuths: ArrayLike, bins: int) -> Ints:
 
 
 def camera_axes(azimuth: float, elevation: float) -> Floats:
-    """Rows: the picture's right, its down and the direction of sight, in the object frame.
+    """Rows: the image's right, its down and the direction of sight, in the object frame.
 
     The object frame has x forward, y to the object's left and z up. The camera lies along
     (cos a cos e, sin a cos e, sin e) and looks at the origin.

@@ -1,1 +1,1 @@
-"""Pictures and pages for people to look at."""
+"""Images and pages for people to look at."""

@@ -7,7 +7,7 @@ from dpm3d.model.model import Model
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    """The model's card, followed by what the model itself tells."""
+    """The model's card, followed by a summary of its structure."""
     structure: dict[str, Any] = {
         "views": len(model.views),
         "parts": model.part_count,

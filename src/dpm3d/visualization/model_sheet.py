@@ -1,4 +1,4 @@
-"""A model on one page: each view's root filter, part filters and springs, all at one scale."""
+"""A model on one page: each view's root filter, part filters and deformation costs, all at one scale."""
 
 import math
 from collections.abc import Sequence
@@ -8,21 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from dpm3d.arrays import Floats
-from dpm3d.features.patches import mirrored
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.compiler import component_parts, root_corner
 from dpm3d.model.interpolation import InterpolatedView
-from dpm3d.model.model import Model, View
+from dpm3d.model.model import Model
 from dpm3d.visualization.deformation_ellipses import COST, colour_of, deformation_ellipse
 from dpm3d.visualization.hog_glyphs import edge_strengths, glyphs
 
 _MOST_VIEWS = 36
 _VIEWS_IN_ONE_COLUMN = 6
-_PANELS = ("root", "parts", "springs")
+_PANELS = ("root", "parts", "deformations")
 _PANEL_INCHES = 2.6
 _MARGIN = 3
-"""Fine cells around the largest root, for parts that stand out of it."""
+"""Part cells around the largest root, for parts that stand out of it."""
 
 
 def model_sheet(model: Model) -> Figure:
@@ -50,13 +48,13 @@ def model_sheet(model: Model) -> Figure:
 
 
 def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
-    """In fine cells from the star's position."""
+    """In part cells from the component's position."""
     view, (root_panel, parts_panel, deformations_panel) = model.views[index], panels
     name = f"view {index}" if view.azimuth is None else f"{view.azimuth:.4g}°"
     for axes, subject in zip(panels, _PANELS, strict=True):
         axes.set_title(f"{name} {subject}", color="0.8", fontsize=8, pad=1)
 
-    root = _strengths(model, view, model.weights.roots[view.root])
+    root = edge_strengths(model.root_filter(view))
     corner = 2.0 * np.array(root_corner(model, view))
     root_panel.add_collection(glyphs(root, corner, 2, root.max()))
     for axes in panels:
@@ -64,7 +62,7 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
             Rectangle(tuple(corner), 2 * root.shape[1], 2 * root.shape[0], fill=False, color="0.35")
         )
 
-    filters = [_strengths(model, view, model.weights.filters[part.filter]) for part in view.parts]
+    filters = [edge_strengths(model.part_filter(view, part)) for part in view.parts]
     brightest = max((strengths.max() for strengths in filters), default=0)
     for part, strengths in zip(
         component_parts(model, InterpolatedView(view.azimuth, ((index, 1.0),))), filters, strict=True
@@ -77,7 +75,3 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
         deformations_panel.add_patch(
             deformation_ellipse(part.deformation.coefficients, anchor + PART_SIZE / 2, part.part_id)
         )
-
-
-def _strengths(model: Model, view: View, cells: Floats) -> Floats:
-    return edge_strengths(mirrored(cells, model.features.mirror_order) if view.mirrored else cells)

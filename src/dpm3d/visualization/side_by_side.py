@@ -1,4 +1,4 @@
-"""Two pictures of one object side by side, with their parts joined."""
+"""Two images of one object side by side, with their parts joined."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -13,7 +13,7 @@ _RADIUS = 6
 
 
 def draw_match(match: Match) -> Pixels:
-    """A part that both pictures show is joined by a line. A hidden one is a ring."""
+    """A part that both images show is joined by a line. A hidden one is a ring."""
     panels, points = [], []
     left = 0
     for found, own in zip(match.detections, match.points, strict=True):

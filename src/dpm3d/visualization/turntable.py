@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,11 +15,11 @@ from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model
 from dpm3d.model.projection import deformation_of, project_deformation
+from dpm3d.structures.boxes import UNIT_CUBE
 from dpm3d.structures.drawing import CUBOID_EDGES, CUBOID_FRONT
 from dpm3d.structures.viewpoints import camera_axes
 from dpm3d.visualization.deformation_ellipses import colour_of, deformation_ellipse
 
-_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _STEP = 10
 _ELEVATION = 22.0
 _MILLISECONDS_A_FRAME = 140
@@ -28,7 +27,7 @@ _PANEL_INCHES = 4.2
 
 
 def save_turntable(model: Model, geometry: Geometry3D, path: PathLike) -> None:
-    """Write an animated GIF. A model with 2D springs has no Gaussians to show."""
+    """Write an animated GIF. A model with 2D deformation costs has no Gaussians to show."""
     frames = _frames(model, geometry)
     with atomic_write(path) as scratch:
         next(frames).save(
@@ -55,10 +54,10 @@ def _frames(model: Model, geometry: Geometry3D) -> Iterator[Image.Image]:
             axes.text(
                 0.5, 0.95, f"{subject} at {azimuth}°", color="0.8", ha="center", transform=axes.transAxes
             )
-            _draw_bounds(axes, _CORNERS * geometry.extents @ camera[:2].T)
+            _draw_bounds(axes, UNIT_CUBE * geometry.extents @ camera[:2].T)
         for part_id in np.argsort(-geometry.centres @ camera[2]).tolist():  # the farthest first
             centre = camera[:2] @ geometry.centres[part_id]
-            _draw_cube(panels[0], centre + _CORNERS * PART_SIZE @ camera[:2].T, part_id)
+            _draw_cube(panels[0], centre + UNIT_CUBE * PART_SIZE @ camera[:2].T, part_id)
             if model.weights.deformations_are_3d and part_id in deformations:
                 seen = project_deformation(deformations[part_id], camera[:2], np.zeros(2))
                 panels[1].add_patch(deformation_ellipse(seen.coefficients, centre, part_id))

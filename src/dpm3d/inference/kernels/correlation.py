@@ -1,7 +1,7 @@
-"""Responses of a bank of 6×6 filters over a grid, exactly, by 16×16 Fourier tiles.
+"""Exact cross-correlation of a grid with a bank of 6×6 filters, by FFT on 16×16 tiles (overlap-save).
 
-Two real tiles travel as one complex tile. Lanes run across channels on the way in, and across filters
-from the product on.
+Two real tiles are packed into one complex tile. SIMD lanes run across channels in the forward transform,
+and across filters in the product and the inverse transform.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ _PAIRS = 3
 _BATCH = 8
 """Such sets of tiles transformed at once, so that a group's spectra are fetched once for them all."""
 _CACHED_BYTES = 2_000_000
-"""Smaller spectra stay near the core anyway."""
+"""Smaller spectra stay in the cache without batching."""
 _COMPLEX = 2 * LANES
 _SKEW = 16
 """Floats added to strides, so that rows do not fall into one cache set."""
@@ -41,14 +41,14 @@ _FREQUENCIES = np.array(
 """Each frequency with its opposite, where a real filter's spectrum is the conjugate."""
 
 
-class Bank(NamedTuple):
+class FilterSpectra(NamedTuple):
     spectra: Floats
     """(groups, frequencies, depth, 2, LANES): a group has one filter in each lane."""
     outside: Floats
     """(groups, LANES): each filter's response where it sees only padding."""
 
     @classmethod
-    def of(cls, filters: Floats) -> "Bank":
+    def of(cls, filters: Floats) -> "FilterSpectra":
         """From (N, 6, 6, depth) filters."""
         padded = np.zeros((round_up(len(filters), LANES), *filters.shape[1:]), np.float32)
         padded[: len(filters)] = filters
@@ -69,10 +69,10 @@ class Responses(NamedTuple):
     """(groups, rows, LANES, columns): filter f at row y is `planes[f // LANES, y, f % LANES]`."""
     x: int
     y: int
-    """The filter's corner for the first row and column, in cells from the picture's corner."""
+    """The filter's corner for the first row and column, in cells from the image's corner."""
 
 
-def correlate(grid: Grid, bank: Bank, window: Window, phases: int, scratch: Scratch) -> Responses:
+def correlate(grid: Grid, bank: FilterSpectra, window: Window, phases: int, scratch: Scratch) -> Responses:
     """The responses with the filters' corner at each cell of a window.
 
     With two phases a row holds its even columns and then its odd ones, so that the columns which a part

@@ -1,4 +1,7 @@
-"""Stars scored from filter responses: the root, plus each part at its best shift (Pepik eq. 3 and 10)."""
+"""Dense scores from filter responses, by a bounded distance transform (Pepik eq. 3 and 10).
+
+score = bias + root response + Σ over parts of max over displacements (response - deformation cost)
+"""
 
 from typing import TypeAlias
 
@@ -9,12 +12,13 @@ from dpm3d.model.compiled import MAX_DISPLACEMENT
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.simd import LANES, Cursor, cursor, fma, load, maximum, splat, store
 
-SHIFTS = 2 * MAX_DISPLACEMENT + 1
+DISPLACEMENTS = 2 * MAX_DISPLACEMENT + 1
+"""How many displacements a part has along one axis."""
 ROWS = 4
 """Rows scored together. Score maps are a whole number of these high, and of vectors wide."""
 
 Planes: TypeAlias = tuple[Floats, int, int]
-"""A `Responses`."""
+"""A `Responses` or a `Grid`, as a plain tuple."""
 Block: TypeAlias = tuple[Cursor, int]
 """A corner in memory, and the stride from one row to the next."""
 
@@ -32,35 +36,35 @@ def deformation_cost(deformation: Floats, du: int, dv: int) -> float:
 
 
 @inlined
-def first_shift(present: int, reach: int) -> int:
-    """The start of the shifts within `reach` of the present one, moved so that none is beyond `REACH`."""
-    return max(-MAX_DISPLACEMENT, min(present - reach, MAX_DISPLACEMENT - 2 * reach))
+def first_displacement(present: int, radius: int) -> int:
+    """The start of the range within `radius` of the present displacement, kept inside the allowed range."""
+    return max(-MAX_DISPLACEMENT, min(present - radius, MAX_DISPLACEMENT - 2 * radius))
 
 
 @subroutine
-def best_shift(responses: Cursor, deformation: Floats, reach: int, shift: Ints) -> float:
-    """The part's score, from its 9×9 responses around the anchor. Searches `reach` around `shift`."""
-    best, left, top = -np.inf, first_shift(shift[0], reach), first_shift(shift[1], reach)
-    for dv in range(top, top + 2 * reach + 1):
-        for du in range(left, left + 2 * reach + 1):
-            score = responses[(dv + MAX_DISPLACEMENT) * SHIFTS + du + MAX_DISPLACEMENT] - deformation_cost(
-                deformation, du, dv
-            )
+def best_displacement(responses: Cursor, deformation: Floats, radius: int, displacement: Ints) -> float:
+    """The part's score, from its 9×9 responses. Updates `displacement` to the best within `radius` of it."""
+    left, top = first_displacement(displacement[0], radius), first_displacement(displacement[1], radius)
+    best = -np.inf
+    for dv in range(top, top + 2 * radius + 1):
+        for du in range(left, left + 2 * radius + 1):
+            response = responses[(dv + MAX_DISPLACEMENT) * DISPLACEMENTS + du + MAX_DISPLACEMENT]
+            score = response - deformation_cost(deformation, du, dv)
             if score > best:
-                best, shift[0], shift[1] = score, du, dv
+                best, displacement[0], displacement[1] = score, du, dv
     return best
 
 
 @kernel
 def score_roots(
-    components: Array, terms: Array, roots: Planes, small: bool, x: int, y: int, scores: Floats
+    components: Array, terms: Array, roots: Planes, first_octave: bool, x: int, y: int, scores: Floats
 ) -> None:
-    """Fill (stars, rows, columns) with bias plus root response, for positions from (x, y) on."""
+    """Fill (components, rows, columns) with bias plus root response, for positions from (x, y) on."""
     _, rows, columns = scores.shape
     for index in range(len(components)):
         component, target = components[index], (cursor(scores) + index * rows * columns, columns)
         own = terms[component.terms[0] : component.terms[1]]
-        _sum_terms(own, roots, x - roots[1], y, float(component.bias[int(small)]), target, rows)
+        _sum_terms(own, roots, x - roots[1], y, float(component.bias[int(first_octave)]), target, rows)
 
 
 @kernel
@@ -74,10 +78,10 @@ def add_parts(
     work: Floats,
     scores: Floats,
 ) -> None:
-    """Add every part's best shift to the maps of `score_roots`. `work` has room for two response planes."""
+    """Add every part's best score to the maps of `score_roots`. `work` has room for two response planes."""
     _, rows, columns = scores.shape
     width, fine_rows = planes[0].shape[3], 2 * rows + 2 * MAX_DISPLACEMENT
-    offsets, costs = np.empty(SHIFTS, np.int64), np.empty((SHIFTS, SHIFTS), np.float32)
+    offsets, costs = np.empty(DISPLACEMENTS, np.int64), np.empty((DISPLACEMENTS, DISPLACEMENTS), np.float32)
     mixed, halfway = (cursor(work), width), (cursor(work) + fine_rows * width, columns)
     in_place = np.zeros(1, np.int64)
     for index in range(len(components)):
@@ -85,15 +89,15 @@ def add_parts(
         for part in parts[components[index].parts[0] : components[index].parts[1]]:
             top, left = 2 * y + part.y - MAX_DISPLACEMENT, 2 * x + part.x - MAX_DISPLACEMENT - planes[1]
             source = _appearance(terms[part.terms[0] : part.terms[1]], planes, top, fine_rows, mixed)
-            for du in range(SHIFTS):
+            for du in range(DISPLACEMENTS):
                 offsets[du] = _column(left + du, width)
-                for dv in range(SHIFTS):
+                for dv in range(DISPLACEMENTS):
                     costs[du, dv] = deformation_cost(
                         part.deformation, du - MAX_DISPLACEMENT, dv - MAX_DISPLACEMENT
                     )
-            if part.deformation[4] == 0:  # without a cross term, one axis at a time is enough
+            if part.deformation[4] == 0:  # without a cross term, the transform is separable
                 _best_across(source, cursor(offsets), cursor(costs) + MAX_DISPLACEMENT, halfway, fine_rows)
-                _add_best(halfway, in_place, cursor(costs) + MAX_DISPLACEMENT * SHIFTS, target, rows)
+                _add_best(halfway, in_place, cursor(costs) + MAX_DISPLACEMENT * DISPLACEMENTS, target, rows)
             else:
                 _add_best(source, offsets, cursor(costs), target, rows)
 
@@ -102,19 +106,21 @@ def add_parts(
 def place_parts(
     components: Array, parts: Array, terms: Array, planes: Planes, work: Floats, hits: Array
 ) -> None:
-    """Recover, for a few hits, the shifts that `add_parts` maximised over."""
+    """Recover, for a few hits, the displacements that `add_parts` maximised over."""
     around, width = cursor(work), planes[0].shape[3]
     for hit in hits:
         for part in parts[components[hit.component].parts[0] : components[hit.component].parts[1]]:
             left = 2 * hit.x + part.x - MAX_DISPLACEMENT - planes[1]
-            for tap in range(SHIFTS * SHIFTS):
+            for tap in range(DISPLACEMENTS * DISPLACEMENTS):
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
                 row, stride = _response_row(planes, term.filter, 2 * hit.y + part.y - MAX_DISPLACEMENT)
-                for dv in range(SHIFTS):
-                    for du in range(SHIFTS):
-                        around[dv * SHIFTS + du] += term.weight * row[dv * stride + _column(left + du, width)]
-            best_shift(around, part.deformation, MAX_DISPLACEMENT, hit.displacements[part.part_id])
+                for dv in range(DISPLACEMENTS):
+                    for du in range(DISPLACEMENTS):
+                        around[dv * DISPLACEMENTS + du] += (
+                            term.weight * row[dv * stride + _column(left + du, width)]
+                        )
+            best_displacement(around, part.deformation, MAX_DISPLACEMENT, hit.displacements[part.part_id])
 
 
 @inlined
@@ -160,27 +166,27 @@ def _sum_terms(
 
 @subroutine
 def _best_across(source: Block, offsets: Cursor, costs: Cursor, target: Block, rows: int) -> None:
-    """At each place, the greatest over du of the source less `costs[du * SHIFTS]`."""
+    """At each place, the maximum over du of the source minus `costs[du * DISPLACEMENTS]`."""
     out, columns = target
     for row in range(rows):
         for column in range(0, columns, LANES):
             at, best = source[0] + row * source[1] + column, splat(-np.inf)
-            for du in range(SHIFTS):
-                best = maximum(load(at + offsets[du]) - costs[du * SHIFTS], best)
+            for du in range(DISPLACEMENTS):
+                best = maximum(load(at + offsets[du]) - costs[du * DISPLACEMENTS], best)
             store(out + row * columns + column, best)
 
 
 @subroutine
 def _add_best(source: Block, offsets: Ints, costs: Cursor, target: Block, rows: int) -> None:
-    """Add the greatest, over offsets and dv, of the source less its cost. The source has two rows to one."""
+    """Add the maximum, over offsets and dv, of the source minus its cost. The source has twice the rows."""
     (corner, stride), (out, columns) = source, target
     for row in range(0, rows, ROWS):
         for column in range(0, columns, LANES):
             a = b = c = d = splat(-np.inf)
             for du in range(len(offsets)):
-                at, own = corner + 2 * row * stride + column + cursor(offsets)[du], costs + du * SHIFTS
+                at, own = corner + 2 * row * stride + column + cursor(offsets)[du], costs + du * DISPLACEMENTS
                 # Once this is unrolled, the four rows share their loads.
-                for dv in range(SHIFTS):
+                for dv in range(DISPLACEMENTS):
                     a = maximum(load(at + dv * stride) - own[dv], a)
                     b = maximum(load(at + (dv + 2) * stride) - own[dv], b)
                     c = maximum(load(at + (dv + 4) * stride) - own[dv], c)

@@ -1,4 +1,4 @@
-"""The locally best places in score maps."""
+"""Local maxima of score maps."""
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, lane_bits, load, m
 def find_peaks(
     scores: Floats,
     window: tuple[int, int, int, int],
-    floor: float,
+    min_score: float,
     per_component: bool,
     work: Floats,
     hits: Array,
 ) -> int:
-    """Find scores above `floor` that are the best in their 3×3 positions, of all stars or else of their own.
+    """Find the 3×3 local maxima above `min_score`: across all components, or within each one.
 
     Returns how many there are, and writes as many as fit. `work` holds two maps, each larger than the
     others by two rows and one vector.
@@ -24,7 +24,7 @@ def find_peaks(
     x, y, width, height = window
     components, rows, columns = scores.shape
     stride = columns + LANES
-    highest, framed = cursor(work), cursor(work) + (rows + 2) * stride
+    highest, padded = cursor(work), cursor(work) + (rows + 2) * stride
     for at in range(0, work.size, LANES):
         store(cursor(work) + at, splat(-np.inf))
     if not per_component:
@@ -32,37 +32,31 @@ def find_peaks(
             own = cursor(scores) + component * rows * columns
             for at in range(0, height * columns, LANES):
                 store(highest + at, maximum(load(highest + at), load(own + at)))
-        _frame(highest, width, height, columns, framed)
+        _pad_rows(highest, width, height, columns, padded)
     found = 0
     for component in range(components):
         own = cursor(scores) + component * rows * columns
         if per_component:
-            _frame(own, width, height, columns, framed)
+            _pad_rows(own, width, height, columns, padded)
         for row in range(height):
             for column in range(0, width, LANES):
                 here = own + row * columns + column
-                above_floor = lane_bits(load(here) >= floor)
-                if not above_floor:
+                above = lane_bits(load(here) >= min_score)
+                if not above:
                     continue
-                peaks = above_floor & lane_bits(
-                    load(here) >= _best_around(framed + row * stride + column, stride)
-                )
+                peaks = above & lane_bits(load(here) >= _best_around(padded + row * stride + column, stride))
                 for lane in range(min(LANES, width - column) if peaks else 0):
-                    if peaks >> lane & 1 and here[lane] > floor:
+                    if peaks >> lane & 1 and here[lane] > min_score:
                         if found < len(hits):
                             hit = hits[found]
-                            hit.score, hit.component, hit.x, hit.y = (
-                                here[lane],
-                                component,
-                                x + column + lane,
-                                y + row,
-                            )
+                            hit.score, hit.component = here[lane], component
+                            hit.x, hit.y = x + column + lane, y + row
                         found += 1
     return found
 
 
 @subroutine
-def _frame(scores: Cursor, width: int, height: int, columns: int, out: Cursor) -> None:
+def _pad_rows(scores: Cursor, width: int, height: int, columns: int, out: Cursor) -> None:
     """Copy a map so that minus infinity lies between its rows."""
     for row in range(height):
         target = out + row * (columns + LANES)

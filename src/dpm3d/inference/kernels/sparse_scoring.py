@@ -1,27 +1,38 @@
-"""Stars scored straight from the features, one hit at a time: for when only a few places matter."""
+"""Scores computed directly from the features, one hit at a time, for when few positions matter."""
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.features.patches import copy_run, run_of_cells
-from dpm3d.inference.kernels.distance_transform import SHIFTS, Planes, best_shift, first_shift
+from dpm3d.inference.kernels.distance_transform import (
+    DISPLACEMENTS,
+    Planes,
+    best_displacement,
+    first_displacement,
+)
 from dpm3d.model.compiled import MAX_DISPLACEMENT, PART_SIZE
 from dpm3d.runtime.jit import inlined, kernel, subroutine
 from dpm3d.runtime.scratch import kernel_round_up
 from dpm3d.runtime.simd import LANES, Cursor, Vector, cursor, fma, load, splat, total
 
-_TRIO = 3
+_BLOCK = 3
 """Responses are computed three by three, so that each filter vector is loaded once for nine products."""
 _PATCH = PART_SIZE + 2 * MAX_DISPLACEMENT
 
 
 def work_size(depth: int) -> int:
-    return _PATCH * _PATCH * depth + 2 * SHIFTS * SHIFTS
+    return _PATCH * _PATCH * depth + 2 * DISPLACEMENTS * DISPLACEMENTS
 
 
 @kernel
 def score_roots_at(
-    components: Array, terms: Array, blocks: Floats, grid: Planes, small: bool, work: Floats, hits: Array
+    components: Array,
+    terms: Array,
+    blocks: Floats,
+    grid: Planes,
+    first_octave: bool,
+    work: Floats,
+    hits: Array,
 ) -> None:
     """Set each hit's score to its bias plus its root's response."""
     cells, x, y = grid
@@ -36,7 +47,7 @@ def score_roots_at(
                 for at in range(0, run, LANES):
                     products = fma(load(values + at), load(weights + at), products)
                 sums += products * term.weight
-        hit.score = component.bias[int(small)] + total(sums)
+        hit.score = component.bias[int(first_octave)] + total(sums)
 
 
 @kernel
@@ -46,15 +57,15 @@ def add_parts_at(
     terms: Array,
     filters: Floats,
     grid: Planes,
-    bars: Floats,
-    reach: int,
+    stage_thresholds: Floats,
+    radius: int,
     work: Floats,
     hits: Array,
-    gains: Floats,
+    part_scores: Floats,
 ) -> None:
-    """Add each part at its best shift within `reach` of its present one. `gains` gets each one's share.
+    """Add each part's best score within `radius` of its present displacement, and note it in `part_scores`.
 
-    A hit whose score so far is under a part's entry in `bars` is given up, and scores minus infinity.
+    A hit whose score so far is under a part's `stage_thresholds` is pruned: it scores minus infinity.
     """
     cells, x, y = grid
     depth = cells.shape[2]
@@ -62,36 +73,38 @@ def add_parts_at(
     for number in range(len(hits)):
         hit = hits[number]
         for index in range(components[hit.component].parts[0], components[hit.component].parts[1]):
-            if hit.score < bars[index]:
+            if hit.score < stage_thresholds[index]:
                 hit.score = -np.inf
                 break
             part = parts[index]
-            shift = hit.displacements[part.part_id]
+            displacement = hit.displacements[part.part_id]
             left, top = 2 * hit.x + part.x - MAX_DISPLACEMENT - x, 2 * hit.y + part.y - MAX_DISPLACEMENT - y
             patch, stride = _patch(cursor(cells), cells.shape, left, top, spare)
-            for tap in range(SHIFTS * SHIFTS):
+            for tap in range(DISPLACEMENTS * DISPLACEMENTS):
                 around[tap] = 0
             for term in terms[part.terms[0] : part.terms[1]]:
                 weights = cursor(filters) + term.filter * PART_SIZE * PART_SIZE * depth
-                for dv in _trios(shift[1], reach):
-                    for du in _trios(shift[0], reach):
-                        corner, out = patch + dv * stride + du * depth, around + dv * SHIFTS + du
+                for dv in _block_starts(displacement[1], radius):
+                    for du in _block_starts(displacement[0], radius):
+                        corner, out = patch + dv * stride + du * depth, around + dv * DISPLACEMENTS + du
                         _add_nine_responses(corner, stride, depth, weights, term.weight, out)
-            gains[number, part.part_id] = best_shift(around, part.deformation, reach, shift)
-            hit.score += gains[number, part.part_id]
+            part_scores[number, part.part_id] = best_displacement(
+                around, part.deformation, radius, displacement
+            )
+            hit.score += part_scores[number, part.part_id]
 
 
 @inlined
-def _trios(present: int, reach: int) -> range:
-    """Where in the patch the trios start that cover the shifts in reach. None may leave it."""
-    covered = kernel_round_up(2 * reach + 1, _TRIO)
-    first = min(first_shift(present, reach) + MAX_DISPLACEMENT, SHIFTS - covered)
-    return range(first, first + covered, _TRIO)
+def _block_starts(present: int, radius: int) -> range:
+    """Where the blocks of three start that cover the displacements within `radius`, inside the patch."""
+    covered = kernel_round_up(2 * radius + 1, _BLOCK)
+    first = min(first_displacement(present, radius) + MAX_DISPLACEMENT, DISPLACEMENTS - covered)
+    return range(first, first + covered, _BLOCK)
 
 
 @inlined
 def _patch(cells: Cursor, shape: tuple[int, ...], x: int, y: int, spare: Cursor) -> tuple[Cursor, int]:
-    """All cells that a part can reach, and their row stride."""
+    """All cells that a part can cover, and their row stride."""
     rows, columns, depth = shape
     if 0 <= x <= columns - _PATCH and 0 <= y <= rows - _PATCH:
         return cells + (y * columns + x) * depth, columns * depth
@@ -111,10 +124,10 @@ def _add_nine_responses(
             upper = _three_more(upper, values, depth, factor)
             middle = _three_more(middle, values + stride, depth, factor)
             lower = _three_more(lower, values + 2 * stride, depth, factor)
-    for du in range(_TRIO):
+    for du in range(_BLOCK):
         out[du] += weight * total(upper[du])
-        out[du + SHIFTS] += weight * total(middle[du])
-        out[du + 2 * SHIFTS] += weight * total(lower[du])
+        out[du + DISPLACEMENTS] += weight * total(middle[du])
+        out[du + 2 * DISPLACEMENTS] += weight * total(lower[du])
 
 
 @inlined

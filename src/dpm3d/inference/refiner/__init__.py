@@ -1,1 +1,1 @@
-"""The second stage: heads on the features of each proposal's crop."""
+"""The second stage: an MLP on the features of each proposal's crop."""

@@ -14,34 +14,38 @@ _ORDERS = np.radians(np.outer(np.arange(1, HARMONICS + 1), PHASES))
 FOURIER_BASIS = (np.vstack([np.cos(_ORDERS), np.sin(_ORDERS)])).astype(np.float32)
 """(2 × HARMONICS, phases)."""
 NEAR = 22.5
-"""A confidence is the probability that the true phase lies this near."""
+"""Degrees. A confidence is the probability that the true phase lies this near the estimate."""
 _LABEL_NOISE = 5.0
-_TURNS = viewpoints.difference(PHASES[None], PHASES[:, None])
-_WINDOWS = np.exp(-0.5 * np.minimum(np.abs(_TURNS) / 10, 6) ** 2).astype(np.float32)
+_DIFFERENCES = viewpoints.difference(PHASES[None], PHASES[:, None])
+_SMOOTHING = np.exp(-0.5 * np.minimum(np.abs(_DIFFERENCES) / 10, 6) ** 2).astype(np.float32)
 
 
 def soft_targets(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
-    """(N, phases): a bell round each label, which is wide for a coarse one."""
+    """(N, phases): an unnormalised Gaussian around each label, wider for a coarse label."""
     widths = np.hypot(_LABEL_NOISE, symmetry * tolerances / 2)[:, None]
-    strayed = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths
-    allowed: Floats = np.exp(-0.5 * np.minimum(strayed, 8) ** 2)  # the floor keeps denormals away
-    return allowed
+    deviations = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths
+    targets: Floats = np.exp(-0.5 * np.minimum(deviations, 8) ** 2)  # the cap avoids denormals
+    return targets
 
 
 def features(coefficients: Floats, views: Floats, symmetry: int) -> Floats:
-    """(N, phases, AZIMUTH_FEATURES): the head's log density, and the nearness to the view and to its axis."""
-    turns = np.radians(PHASES - symmetry * views[:, None])
+    """(N, phases, AZIMUTH_FEATURES): terms of the log density, to be weighted by the calibration.
+
+    They are the head's Fourier series, then cos(d) and cos(2d), where d is the angle from the DPM's view.
+    The last favours that view and its opposite alike.
+    """
+    angles = np.radians(PHASES - symmetry * views[:, None])
     stacked: Floats = np.stack(
-        [product(coefficients, FOURIER_BASIS), np.cos(turns), np.cos(2 * turns)], axis=2
+        [product(coefficients, FOURIER_BASIS), np.cos(angles), np.cos(2 * angles)], axis=2
     )
-    return np.nan_to_num(stacked)  # a view without an azimuth says nothing
+    return np.nan_to_num(stacked)  # a view without an azimuth adds no term
 
 
 def estimate(log_densities: Floats, symmetry: int) -> tuple[Floats, Floats]:
-    """The centre of each density's heaviest peak, and the mass near it."""
+    """The mean azimuth near each smoothed density's mode, and the probability mass there."""
     densities = softmax(log_densities, axis=1) + 1e-12
-    peaks = product(densities, _WINDOWS).argmax(axis=1)
-    near = densities * (np.abs(_TURNS[peaks]) <= NEAR)
+    peaks = product(densities, _SMOOTHING).argmax(axis=1)
+    near = densities * (np.abs(_DIFFERENCES[peaks]) <= NEAR)
     mass = near.sum(axis=1)
-    phases = PHASES[peaks] + (near * _TURNS[peaks]).sum(axis=1) / mass
+    phases = PHASES[peaks] + (near * _DIFFERENCES[peaks]).sum(axis=1) / mass
     return viewpoints.wrap(phases) / symmetry, mass.clip(0, 1)

@@ -1,4 +1,4 @@
-"""Boxes of a picture as grids of feature cells, and as the heads' inputs."""
+"""RoI features: each box is cropped, warped to a fixed grid of cells, and reduced to the MLP's inputs."""
 
 import math
 from typing import NamedTuple
@@ -17,18 +17,18 @@ from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
 QUANTIZATION_SCALE = 24
-"""Inputs are stored in 8 bits, with this many steps to about one standard deviation."""
+"""Inputs are stored in 8 bits, with this many scaled to about one standard deviation."""
 _CONTEXT = 1.15
 """The cells span this many times the box."""
 _HOG_CELL = 6
 _MIRROR_ORDER = np.r_[Hog.mirror_order, CHANNELS : CROP_CHANNELS["hog"]]
 _NEAR_EDGE = 0.2
-"""Of the box's size."""
-_CUE_GAIN = 3
-"""So that five numbers are not lost among two thousand."""
+"""A side counts as at the image's edge within this fraction of the box's size."""
+_BOX_FEATURE_SCALE = 3
+"""Scales up the five box features, which the two thousand other inputs would otherwise swamp."""
 _BATCH = 32
 _WHITENING = 0.25
-"""The power of its variance that a projected channel is divided by: halfway to white."""
+"""Each principal component is divided by its variance to this power. Full whitening would be 0.5."""
 
 
 class _Layout(NamedTuple):
@@ -41,80 +41,83 @@ _LAYOUTS = {"hog": _Layout(cells=120, kept=16), "deep": _Layout(cells=48, kept=6
 
 
 class Cropper:
-    """Cuts crops from one picture, taking large ones from halved copies."""
+    """Cuts crops from one image, taking large ones from halved copies."""
 
     def __init__(self, planar: PlanarImage) -> None:
         self.size = planar.width, planar.height
         self._octaves = [planar]
 
-    def inputs(self, encoding: CropPca, windows: Floats, flipped: Mask) -> Array:
-        """(N × K, inputs) int8: each of N boxes in K ways, mirrored where `flipped`, (N, K), says so."""
+    def inputs(self, encoding: CropPca, rois: Floats, flipped: Mask) -> Array:
+        """(N × K, inputs) int8: K crops of each of N boxes, mirrored where `flipped`, (N, K), says so."""
         inputs = [np.empty((0, encoding.inputs), np.int8)]
-        for start in range(0, len(windows), _BATCH):
-            batch = windows[start : start + _BATCH], flipped[start : start + _BATCH]
+        for start in range(0, len(rois), _BATCH):
+            batch = rois[start : start + _BATCH], flipped[start : start + _BATCH]
             cells = self.cells(encoding.kind, encoding.grid, *batch)
             cells -= encoding.mean
             pieces = (
                 product(cells.reshape(-1, cells.shape[2]), encoding.axes).reshape(len(cells), -1),
                 np.einsum("ncd->nd", cells) * (encoding.scales / cells.shape[1]),
-                self._box_cues(*batch),
+                self._box_features(*batch),
             )
-            steps = np.hstack(pieces, dtype=np.float32) * QUANTIZATION_SCALE
-            inputs.append(np.rint(steps).clip(-127, 127).astype(np.int8))
+            scaled = np.hstack(pieces, dtype=np.float32) * QUANTIZATION_SCALE
+            inputs.append(np.rint(scaled).clip(-127, 127).astype(np.int8))
         return np.vstack(inputs)
 
-    def cells(self, kind: Kind, grid: tuple[int, int], windows: Floats, flipped: Mask) -> Floats:
+    def cells(self, kind: Kind, grid: tuple[int, int], rois: Floats, flipped: Mask) -> Floats:
         """(N × K, cells, channels) for at least one box."""
         if kind == "deep":
             from dpm3d.inference.refiner import network  # it imports torch
 
-            crops = self._crops(windows, np.array(grid) * network.CELL, _CONTEXT)
+            crops = self._crops(rois, np.array(grid) * network.CELL, _CONTEXT)
             pixels = np.stack([crop.pixels() for crop in crops]).repeat(flipped.shape[1], axis=0)
             pixels[flipped.ravel()] = pixels[flipped.ravel(), :, ::-1]
             return network.cells_of(pixels)
         padded = np.add(grid, 2)  # HOG drops the outermost cells
-        crops = self._crops(windows, padded * _HOG_CELL, _CONTEXT * padded / grid)
+        crops = self._crops(rois, padded * _HOG_CELL, _CONTEXT * padded / grid)
         cells = np.empty((len(crops), grid[1], grid[0], CROP_CHANNELS[kind]), np.float32)
         with borrowed_scratch() as scratch:
-            for crop, own in zip(crops, cells, strict=True):
-                own[..., :CHANNELS] = histograms(gradients_of(crop, scratch), _HOG_CELL, scratch)
-                cell_colours(crop.samples, _HOG_CELL, own[..., CHANNELS:])
+            for crop, out in zip(crops, cells, strict=True):
+                out[..., :CHANNELS] = histograms(gradients_of(crop, scratch), _HOG_CELL, scratch)
+                cell_colours(crop.samples, _HOG_CELL, out[..., CHANNELS:])
         cells = cells.repeat(flipped.shape[1], axis=0)
         cells[flipped.ravel()] = mirrored(cells[flipped.ravel()], _MIRROR_ORDER)
         return cells.reshape(len(cells), -1, CROP_CHANNELS[kind])
 
-    def _crops(self, windows: Floats, size: Array, growth: Floats | float) -> list[PlanarImage]:
-        spans = np.maximum(boxes.sizes(windows), 1) * growth
+    def _crops(self, rois: Floats, size: Array, growth: Floats | float) -> list[PlanarImage]:
+        spans = np.maximum(boxes.sizes(rois), 1) * growth
         halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
         while len(self._octaves) <= halvings.max():
             last = self._octaves[-1]
             width, height = (last.width + 1) // 2, (last.height + 1) // 2
             self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
-        regions = boxes.from_centres(boxes.centres(windows), spans) / 2.0 ** halvings[:, None]
+        regions = boxes.from_centres(boxes.centres(rois), spans) / 2.0 ** halvings[:, None]
         width, height = size.tolist()
         return [
             self._octaves[octave].resampled(region, width, height)
             for octave, region in zip(halvings.tolist(), regions.tolist(), strict=True)
         ]
 
-    def _box_cues(self, windows: Floats, flipped: Mask) -> Floats:
-        windows, flipped = windows.repeat(flipped.shape[1], axis=0), flipped.ravel()
-        sizes = np.maximum(boxes.sizes(windows), 1)
-        margins = np.hstack([windows[:, :2], self.size - windows[:, 2:]]) / np.tile(sizes, 2)
+    def _box_features(self, rois: Floats, flipped: Mask) -> Floats:
+        rois, flipped = rois.repeat(flipped.shape[1], axis=0), flipped.ravel()
+        sizes = np.maximum(boxes.sizes(rois), 1)
+        margins = np.hstack([rois[:, :2], self.size - rois[:, 2:]]) / np.tile(sizes, 2)
         margins[flipped] = margins[flipped][:, [2, 1, 0, 3]]
         at_edge = (1 - margins / _NEAR_EDGE).clip(0, 1)
-        return np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), at_edge]).astype(np.float32) * _CUE_GAIN
+        return (
+            np.column_stack([np.log(sizes[:, 0] / sizes[:, 1]), at_edge]).astype(np.float32)
+            * _BOX_FEATURE_SCALE
+        )
 
 
 def grid_for(kind: Kind, objects: Floats) -> tuple[int, int]:
-    """Columns and rows that suit the usual shape of these boxes."""
+    """Columns and rows that suit the median aspect ratio of these boxes."""
     aspect = np.median(np.divide(*boxes.sizes(objects).T)).clip(1 / 2, 2)
     columns = round(math.sqrt(_LAYOUTS[kind].cells * aspect))
     return columns, round(_LAYOUTS[kind].cells / columns)
 
 
 def fit_crop_pca(kind: Kind, grid: tuple[int, int], cells: Floats) -> CropPca:
-    """Principal axes of sample cells, (N, cells, channels)."""
+    """The PCA of sample cells, (N, cells, channels)."""
     flat = cells.reshape(-1, cells.shape[2])
     variances, axes = np.linalg.eigh(np.cov(flat.T))
     kept = slice(-_LAYOUTS[kind].kept, None)

@@ -94,8 +94,8 @@ def save_record(record: object, path: PathLike) -> None:
 
 
 def load_record(path: PathLike, kind: type, features: Extractor | None = None) -> Any:
-    def decode(wanted: type, value: Any) -> Any:
-        return _extractor(value, features) if wanted is Extractor else tensors[value]
+    def decode(expected: type, value: Any) -> Any:
+        return _extractor(value, features) if expected is Extractor else tensors[value]
 
     try:
         with safetensors.safe_open(path, "numpy") as file:

@@ -80,7 +80,7 @@ class HeadCalibration(Record):
 
 
 class RefinerWeights(Record):
-    encoding: CropPca = field(name="encoding")
+    encoding: CropPca
     heads: Mlp
     calibration: HeadCalibration = field(name="trust")
     mirror: bool

@@ -43,7 +43,7 @@ def loss_augmented_search(
     loss: ObjectLoss | None,
     scratch: Scratch,
 ) -> LatentResult | None:
-    """`latent_search`, with the most violating hypotheses as its competitors. Without a loss there are none."""
+    """`latent_search`, whose competitors are the most violating hypotheses. Without a loss it has none."""
     found = latent_search(prepared, planar, box, allowed, scratch, loss and partial(_violators, box, loss))
     if not (found and loss):
         return found
