@@ -72,7 +72,7 @@ def walks_round(source: Meshes) -> Iterator[list[Shot]]:
                 camera = _random_camera(start + turn, rng)
                 background = read_image(source.backgrounds[rng.integers(len(source.backgrounds))])
                 shots.append(
-                    Shot(mesh, camera, randomizer.take(camera, background, np.random.default_rng(look)))
+                    Shot(mesh, camera, randomizer.render(camera, background, np.random.default_rng(look)))
                 )
             yield shots
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.errors import InputError
-from dpm3d.geometry.camera import Camera
+from dpm3d.geometry.camera import Camera, Intrinsics, PinholeCamera
 
 CORNERS = np.array(list(np.ndindex(2, 2, 2))) - 0.5
 azimuths, elevations = st.floats(0, 360), st.floats(-90, 90)
@@ -44,3 +44,12 @@ def test_an_impossible_camera_is_refused(fault):
     sound = {"azimuth": 0, "elevation": 0, "distance": 3, "scale": 1, "centre": (0, 0), "size": (9, 9)}
     with pytest.raises(InputError):
         Camera(**sound | fault)
+
+
+@given(st.integers(0, 1000))
+def test_a_pinhole_camera_with_any_intrinsics_and_pose_equals_opencvs(seed):
+    turn, shift = np.random.default_rng(seed).uniform(-1, 1, (2, 3)) + np.array([[0, 0, 0], [0, 0, 5]])
+    camera = PinholeCamera(Intrinsics(572.4, 610.0, 325.3, 242.0), cv2.Rodrigues(turn)[0], shift)
+    expected = cv2.projectPoints(CORNERS, turn, shift, camera.intrinsics.matrix, None)[0][:, 0]
+    assert np.allclose(camera.project(CORNERS), expected)
+    assert np.allclose(camera.rotation @ camera.position + shift, 0)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from dpm3d.geometry.camera import Camera
 from dpm3d.pose.two_views import (
     USUAL_DISTANCE,
+    Correspondences,
     DistantCamera,
-    Evidence,
     epipolar_distances,
     fit_cameras,
     fundamental_matrix,
@@ -30,9 +30,11 @@ def pictured(camera, distance=1e9):
     return Camera(azimuth, elevation, distance, scale, tuple(centre), (1000, 1000)).project(POINTS)
 
 
-def evidence_of(camera, guess, stretch=1):
+def correspondences_of(camera, guess, stretch=1):
     pixels = camera.project(POINTS * stretch)
-    return Evidence(POINTS, pixels, np.r_[pixels.min(axis=0), pixels.max(axis=0)], DistantCamera(*guess))
+    return Correspondences(
+        POINTS, pixels, np.r_[pixels.min(axis=0), pixels.max(axis=0)], DistantCamera(*guess)
+    )
 
 
 @given(cameras, cameras)
@@ -61,7 +63,7 @@ def test_distances_are_the_mean_of_the_two_pictures_in_pixels():
 @given(cameras, st.floats(-8, 8), st.floats(-8, 8))
 def test_a_camera_is_found_from_a_rough_guess(camera, turn, tilt):
     guess = np.add(camera, (turn, tilt, 0.2 * camera.scale, 0.1 * camera.scale, 0))
-    [fitted], stretch = fit_cameras(POINTS, [evidence_of(camera, guess)])
+    [fitted], stretch = fit_cameras(POINTS, [correspondences_of(camera, guess)])
     np.testing.assert_allclose(fitted[:2], camera[:2], atol=2.5)  # the guess keeps some say
     due = pictured(camera, USUAL_DISTANCE)
     np.testing.assert_allclose(fitted.project(POINTS * stretch), due, atol=0.03 * camera.scale)
@@ -69,14 +71,16 @@ def test_a_camera_is_found_from_a_rough_guess(camera, turn, tilt):
 
 def test_two_pictures_show_that_an_object_is_narrower_and_taller_than_usual():
     true = DistantCamera(30, 10, 300, 400, 300), DistantCamera(120, 20, 200, 100, 300)
-    fitted, stretch = fit_cameras(POINTS, [evidence_of(camera, camera, (1, 0.9, 1.2)) for camera in true])
+    fitted, stretch = fit_cameras(
+        POINTS, [correspondences_of(camera, camera, (1, 0.9, 1.2)) for camera in true]
+    )
     np.testing.assert_allclose(stretch, (1, 0.9, 1.2), atol=0.02)
     np.testing.assert_allclose(fitted, true, rtol=0.03)
 
 
 def test_one_misplaced_part_hardly_turns_the_camera():
     camera = DistantCamera(30, 10, 300, 400, 300)
-    evidence = evidence_of(camera, camera)
-    evidence.pixels[0] += 150
-    [fitted], _ = fit_cameras(POINTS, [evidence])
+    correspondences = correspondences_of(camera, camera)
+    correspondences.pixels[0] += 150
+    [fitted], _ = fit_cameras(POINTS, [correspondences])
     np.testing.assert_allclose(fitted[:2], camera[:2], atol=2)

@@ -1,8 +1,8 @@
-"""A perspective camera that looks at the origin of the object frame."""
+"""The pinhole camera, and the special case that looks at the origin of the object frame."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,72 @@ MIN_DISTANCE = 1.0
 """From here on, all of a mesh with largest extent 1 lies in front of the camera."""
 
 
+class Intrinsics(NamedTuple):
+    """Focal lengths and principal point in pixels, from the picture's corner.
+
+    OpenCV counts from the centre of the first pixel, so its cx and cy are 0.5 less.
+    """
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    @property
+    def matrix(self) -> Floats:
+        """K, (3, 3)."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
+
+
+@dataclass(frozen=True, eq=False)
+class PinholeCamera:
+    """The projection K (R X + t), with camera axes x right, y down and z forward."""
+
+    intrinsics: Intrinsics
+    rotation: Floats
+    """R, (3, 3)."""
+    translation: Floats
+    """t, (3,), in the units of the points."""
+
+    @classmethod
+    def facing_origin(
+        cls, rotation: Floats, distance: float, scale: float, centre: tuple[float, float]
+    ) -> Self:
+        """The origin lands at `centre`, where one unit spans `scale` pixels."""
+        return cls(
+            Intrinsics(scale * distance, scale * distance, *centre), rotation, np.array([0, 0, distance])
+        )
+
+    @property
+    def position(self) -> Floats:
+        position: Floats = -self.translation @ self.rotation
+        return position
+
+    def depths(self, points: ArrayLike) -> Floats:
+        """How far points (..., 3) lie from the camera, along its optical axis."""
+        depths: Floats = np.asarray(points, float) @ self.rotation[2] + self.translation[2]
+        return depths
+
+    def project(self, points: ArrayLike) -> Floats:
+        """Where points (..., 3) land in the picture, (..., 2), in continuous pixels."""
+        pixels: Floats = np.asarray(points, float) @ self.rotation[:2].T
+        depths = self.depths(points)
+        for axis in range(2):  # NumPy is slow to broadcast along so short an axis
+            focal_length, principal_point = self.intrinsics[axis::2]
+            across = pixels[..., axis] + self.translation[axis]
+            pixels[..., axis] = across * (focal_length / depths) + principal_point
+        return pixels
+
+    def box(self, points: ArrayLike) -> Floats:
+        """The tight box, (4,), around the projection of points (N, 3)."""
+        x, y = self.project(points).T
+        return np.array([x.min(), y.min(), x.max(), y.max()])
+
+
 @dataclass(frozen=True)
 class Camera:
+    """A viewpoint and a picture to render. It projects as its `pinhole` does."""
+
     azimuth: float
     elevation: float
     distance: float
@@ -48,31 +112,27 @@ class Camera:
 
     @cached_property
     def axes(self) -> Floats:
-        """Rows: the picture's right, its down and the direction of sight, in the object frame."""
+        """Rows: the picture's right, its down and the optical axis, in the object frame."""
         cos, sin = np.cos(np.radians(self.roll)), np.sin(np.radians(self.roll))
         roll: Floats = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
         return roll @ camera_axes(self.azimuth, self.elevation)
 
+    @cached_property
+    def pinhole(self) -> PinholeCamera:
+        return PinholeCamera.facing_origin(self.axes, self.distance, self.scale, self.centre)
+
     @property
     def position(self) -> Floats:
-        position: Floats = -self.distance * self.axes[2]
-        return position
+        return self.pinhole.position
 
     def depths(self, points: ArrayLike) -> Floats:
-        """How far points (..., 3) lie from the camera, along its direction of sight."""
-        depths: Floats = np.asarray(points, float) @ self.axes[2] + self.distance
-        return depths
+        return self.pinhole.depths(points)
 
     def project(self, points: ArrayLike) -> Floats:
-        """Where points (..., 3) land in the picture, (..., 2), in continuous pixels."""
-        across = np.asarray(points, float) @ self.axes[:2].T
-        pixels: Floats = across * (self.scale * self.distance / self.depths(points))[..., None] + self.centre
-        return pixels
+        return self.pinhole.project(points)
 
     def box(self, points: ArrayLike) -> Floats:
-        """The tight box, (4,), around the projection of points (N, 3)."""
-        x, y = self.project(points).T
-        return np.array([x.min(), y.min(), x.max(), y.max()])
+        return self.pinhole.box(points)
 
     def enlarged(self, factor: int) -> Self:
         """The same view with `factor` times as many pixels each way."""

@@ -1,4 +1,4 @@
-"""Renderings that pass for photos in HOG's eyes.
+"""Domain randomization: renderings whose HOG features resemble those of photos.
 
 A template learns whatever gradients its examples share. So what photos share is put in (dark glass, a shadow
 on the ground, a mirrored horizon), and everything else varies from picture to picture.
@@ -15,7 +15,7 @@ from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.rasterizer import rasterise
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
-from dpm3d.geometry.shading import Finish, Lighting, albedo
+from dpm3d.geometry.shading import Lighting, MaterialParameters, albedo
 from dpm3d.structures.viewpoints import camera_axes
 
 _WINDOW_SHARE = 0.03
@@ -23,28 +23,28 @@ _WINDOW_SHARE = 0.03
 
 
 class DomainRandomizer:
-    """Takes pictures of one mesh, each with its own paint, light, ground and camera faults."""
+    """Renders one mesh with random paint, lighting, ground and photometric augmentation."""
 
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
-        self._modelled = Finish.as_modelled(mesh)
-        shares, self._albedos = _survey_materials(mesh)
+        self._modelled = MaterialParameters.as_modelled(mesh)
+        shares, self._albedos = _material_statistics(mesh)
         self._is_glass = self._modelled.opacities < 1
         self._is_window = self._is_glass & (shares > _WINDOW_SHARE)
         # The body is the solid material that shows most. Brightness counts, or it would be a bicycle's tyres.
         self._body = int(np.argmax(~self._is_glass * shares * self._albedos.max(axis=1) ** 0.25))
 
-    def take(self, camera: Camera, background: Pixels, rng: Generator) -> Pixels:
+    def render(self, camera: Camera, background: Pixels, rng: Generator) -> Pixels:
         lighting = _random_lighting(background, rng)
         scene = to_light(_random_crop(background, camera.size, rng))
         if rng.random() < 0.8:
             scene = self._with_ground(scene, camera, rng)
-        scene *= self._ground_light(camera, lighting, rng)[..., None]
-        layer = render_shaded(self.mesh, camera, lighting, self._random_finish(rng))
-        layer[..., :3] *= _wear(layer, _random_crop(background, camera.size, rng), rng)[..., None]
-        return _with_camera_faults(lay_over(layer, scene), rng)
+        scene *= self._shadow_factors(camera, lighting, rng)[..., None]
+        layer = render_shaded(self.mesh, camera, lighting, self._random_materials(rng))
+        layer[..., :3] *= _surface_detail(layer, _random_crop(background, camera.size, rng), rng)[..., None]
+        return _photometric_augmentation(lay_over(layer, scene), rng)
 
-    def _random_finish(self, rng: Generator) -> Finish:
+    def _random_materials(self, rng: Generator) -> MaterialParameters:
         count = len(self.mesh.materials)
         gains = np.repeat(rng.lognormal(0, 0.5, (count, 1)), 3, axis=1)
         gloss = np.where(self._is_glass, 1.0, rng.uniform(0, 0.4, count))
@@ -53,7 +53,7 @@ class DomainRandomizer:
             gains[self._body] = _random_paint(rng) / self._albedos[self._body]
         gains[self._is_window] = rng.uniform(0.005, 0.04) / self._albedos[self._is_window]
         gloss[self._is_window] = rng.uniform(0.1, 0.9)
-        return Finish(
+        return MaterialParameters(
             gains, gloss, np.where(self._is_window, rng.uniform(0.4, 0.98), self._modelled.opacities)
         )
 
@@ -75,7 +75,7 @@ class DomainRandomizer:
         grounded: Floats = scene + cover * (pattern[..., None] * colour - scene)
         return grounded
 
-    def _ground_light(self, camera: Camera, lighting: Lighting, rng: Generator) -> Floats:
+    def _shadow_factors(self, camera: Camera, lighting: Lighting, rng: Generator) -> Floats:
         """(H, W): the share of light that is left by the soft shadow below the object, and by the sun's."""
         under = self._shadow(camera, np.array([0.0, 0.0, 1.0]), blur=rng.uniform(0.006, 0.02))
         cast = self._shadow(camera, lighting.sun, blur=rng.uniform(0.002, 0.015))
@@ -91,7 +91,7 @@ class DomainRandomizer:
         return _blurred(shadow, blur * camera.scale)
 
 
-def _survey_materials(mesh: Mesh) -> tuple[Floats, Floats]:
+def _material_statistics(mesh: Mesh) -> tuple[Floats, Floats]:
     """Each material's share of what is seen from all round, (M,), and its usual albedo, (M, 3)."""
     surfaces = [rasterise(mesh, Camera.framing(azimuth, 20, 128)).surface() for azimuth in range(30, 360, 60)]
     materials = np.concatenate([surface.materials for surface in surfaces])
@@ -112,13 +112,13 @@ def _random_paint(rng: Generator) -> Floats:
 def _random_lighting(background: Pixels, rng: Generator) -> Lighting:
     sun = -camera_axes(rng.uniform(0, 360), rng.uniform(30, 80))[2]
     sunlight = rng.uniform(0.5, 1.4) if rng.random() < 0.5 else rng.uniform(0, 0.3)
-    surroundings = _random_surroundings(background, rng)
+    environment = _random_environment(background, rng)
     return Lighting(
-        sun, sunlight, rng.uniform(0.6, 1.2) - 0.3 * sunlight, surroundings, rng.uniform(0.5, 0.95)
+        sun, sunlight, rng.uniform(0.6, 1.2) - 0.3 * sunlight, environment, rng.uniform(0.5, 0.95)
     )
 
 
-def _random_surroundings(background: Pixels, rng: Generator) -> Floats:
+def _random_environment(background: Pixels, rng: Generator) -> Floats:
     """The background all round, between dim ground and a bright sky with a ragged skyline."""
     width, height = 192, 96
     scenery = to_light(_random_crop(background, (width, height), rng))
@@ -126,12 +126,12 @@ def _random_surroundings(background: Pixels, rng: Generator) -> Floats:
     steps = rng.integers(4, 30)
     skyline = np.interp(np.linspace(0, steps - 1, width), np.arange(steps), rng.random(steps))[:, None]
     sky = rng.uniform(1.5, 5) * np.array([rng.uniform(0.6, 1), 0.9, 1]) * (0.8 + 0.5 * scenery)
-    surroundings = np.where(ups > rng.uniform(0.1, 0.8) * skyline, sky, rng.uniform(0.5, 3) * scenery)
-    surroundings = np.where(ups < -0.08, rng.uniform(0.1, 0.6) + 0.4 * scenery, surroundings)
-    return _blurred(surroundings, rng.uniform(0.5, 1.5))
+    environment = np.where(ups > rng.uniform(0.1, 0.8) * skyline, sky, rng.uniform(0.5, 3) * scenery)
+    environment = np.where(ups < -0.08, rng.uniform(0.1, 0.6) + 0.4 * scenery, environment)
+    return _blurred(environment, rng.uniform(0.5, 1.5))
 
 
-def _wear(layer: Floats, pattern: Pixels, rng: Generator) -> Floats:
+def _surface_detail(layer: Floats, pattern: Pixels, rng: Generator) -> Floats:
     """(H, W) factors for what meshes lack: dark seams between pieces, and dirt and reflections on panels."""
     brightness = layer[..., 1] + 0.01
     seams = np.minimum(brightness / _blurred(brightness, 2), 1) ** rng.uniform(0, 1.5)
@@ -151,7 +151,7 @@ def _random_crop(picture: Pixels, size: tuple[int, int], rng: Generator) -> Pixe
     return np.asarray(resized[:, :: rng.choice([-1, 1])], np.uint8)
 
 
-def _with_camera_faults(light: Floats, rng: Generator) -> Pixels:
+def _photometric_augmentation(light: Floats, rng: Generator) -> Pixels:
     """Exposure, haze, colour cast, contrast, blur and sensor noise."""
     exposure = (rng.lognormal(0.1, 0.3) * rng.lognormal(0, 0.05, 3)).astype(np.float32)
     exposed = (light * exposure + rng.uniform(0, 0.012)) ** rng.uniform(0.85, 1.25)

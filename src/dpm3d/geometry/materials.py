@@ -14,7 +14,7 @@ from dpm3d.errors import InputError
 
 def plain_texture(colour: ArrayLike) -> Array:
     """One opaque texel of an RGB colour in 0..1."""
-    return np.rint(255 * np.append(np.clip(colour, 0, 1), 1)).astype(np.uint8).reshape(1, 1, 4)
+    return np.array([[np.rint(255 * np.append(np.clip(colour, 0, 1), 1))]], np.uint8)
 
 
 WHITE = plain_texture([1, 1, 1])

@@ -53,7 +53,14 @@ class Fragments:
         points, normals, colours = np.zeros((3, 3, len(pixels)), np.float32)
         _interpolate_geometry(mesh.vertices, mesh.faces, mesh.corner_normals, faces, weights, points, normals)
         _interpolate_colours(
-            mesh.faces, mesh.face_materials, mesh.uvs, mesh.vertex_colours, mesh.atlas, faces, weights, colours
+            mesh.faces,
+            mesh.face_materials,
+            mesh.uvs,
+            mesh.vertex_colours,
+            mesh.atlas,
+            faces,
+            weights,
+            colours,
         )
         towards_camera = self.camera.position.astype(np.float32)[:, None] - points
         side = np.sign((normals * towards_camera).sum(axis=0))  # meshes are rarely wound consistently
@@ -96,6 +103,7 @@ def _draw_faces(
     weight_buffer: Floats,
 ) -> None:
     height, width = depth_buffer.shape
+    texels, layout, has_holes = atlas
     for face in drawn:
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         ax, ay, bx, by, cx, cy = (
@@ -125,9 +133,9 @@ def _draw_faces(
                 if not depth < depth_buffer[row, column]:
                     continue
                 weights = wa * depth, wb * depth, wc * depth
-                if atlas.has_holes[material]:
-                    texel = _texel(atlas.layout, material, uvs, (a, b, c), weights)
-                    if atlas.texels[texel, 3] < _ALPHA_THRESHOLDS[row % 2, column % 2]:
+                if has_holes[material]:
+                    texel = _texel(layout, material, uvs, (a, b, c), weights)
+                    if texels[texel, 3] < _ALPHA_THRESHOLDS[row % 2, column % 2]:
                         continue
                 depth_buffer[row, column] = depth
                 face_buffer[row, column] = face
@@ -153,16 +161,15 @@ def _interpolate(values: Floats, channel: int, corners: _Corners, weights: _Weig
 def _texel(layout: Ints, material: int, uvs: Floats, corners: _Corners, weights: _Weights) -> int:
     """The index of the nearest texel."""
     first, height, width = layout[material, 0], layout[material, 1], layout[material, 2]
-    if height * width == 1:
-        return int(first)
+    wrap_u, wrap_v = layout[material, 3], layout[material, 4]
     u, v = _interpolate(uvs, 0, corners, weights), _interpolate(uvs, 1, corners, weights)
-    row = _wrapped(int(np.floor(-v * height)) + height, height, layout[material, 4])
-    return int(first + row * width + _wrapped(int(np.floor(u * width)), width, layout[material, 3]))
+    row = _wrapped(int(np.floor(-v * height)) + height, height, wrap_v)
+    return int(first + row * width + _wrapped(int(np.floor(u * width)), width, wrap_u))
 
 
 @inlined
 def _wrapped(index: int, size: int, mode: int) -> int:
-    if mode == Wrap.CLAMP.value:
+    if size == 1 or mode == Wrap.CLAMP.value:
         return min(max(index, 0), size - 1)
     if mode == Wrap.MIRROR.value:
         return min(index % (2 * size), (-1 - index) % (2 * size))
@@ -185,7 +192,9 @@ def _interpolate_geometry(
         barycentric = weights[index, 0], weights[index, 1], weights[index, 2]
         for axis in range(3):
             points[axis, index] = _interpolate(vertices, axis, corners, barycentric)
-            normals[axis, index] = _interpolate(all_normals, axis, (3 * face, 3 * face + 1, 3 * face + 2), barycentric)
+            normals[axis, index] = _interpolate(
+                all_normals, axis, (3 * face, 3 * face + 1, 3 * face + 2), barycentric
+            )
 
 
 @kernel
@@ -199,11 +208,12 @@ def _interpolate_colours(
     weights: Floats,
     colours: Floats,
 ) -> None:
+    texels, layout, _ = atlas
     for index, face in enumerate(seen):
         corners = faces[face, 0], faces[face, 1], faces[face, 2]
         barycentric = weights[index, 0], weights[index, 1], weights[index, 2]
-        texel = _texel(atlas.layout, face_materials[face], uvs, corners, barycentric)
+        texel = _texel(layout, face_materials[face], uvs, corners, barycentric)
         for channel in range(3):
             colours[channel, index] = (
-                atlas.texels[texel, channel] / 255 * _interpolate(vertex_colours, channel, corners, barycentric)
+                texels[texel, channel] / 255 * _interpolate(vertex_colours, channel, corners, barycentric)
             )

@@ -1,4 +1,4 @@
-"""How much light a surface sends to the camera. All colours here are linear."""
+"""Shading: diffuse light, a Fresnel reflection and a specular highlight. All colours here are linear."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -21,10 +21,10 @@ class Lighting:
     """(3,) unit vector towards the sun."""
     sunlight: float = 0.7
     skylight: float = 0.6
-    surroundings: Floats = field(default_factory=lambda: np.full((1, 1, 3), 0.5, np.float32))
-    """(H, W, 3): what a mirror shows. Rows run from straight up to straight down, and columns once round."""
-    hollow_shade: float = 0.7
-    """The share of light that is lost in hollows such as wheel arches."""
+    environment: Floats = field(default_factory=lambda: np.full((1, 1, 3), 0.5, np.float32))
+    """(H, W, 3): the environment map. Rows run from straight up to straight down, and columns once round."""
+    occlusion_strength: float = 0.7
+    """The share of light that is lost at full ambient occlusion, as in a wheel arch."""
 
     @classmethod
     def from_above(cls, camera: Camera) -> Self:
@@ -33,8 +33,8 @@ class Lighting:
 
 
 @dataclass(frozen=True)
-class Finish:
-    """How each of a mesh's M materials answers light."""
+class MaterialParameters:
+    """The shading parameters of a mesh's M materials."""
 
     gains: Floats
     """(M, 3) multiplies the material's own colour."""
@@ -50,14 +50,16 @@ class Finish:
 
 
 def albedo(colours: Floats) -> Floats:
-    """The share of light that a surface of the given display colour sends back."""
+    """The diffuse reflectance of a surface with the given gamma-encoded colour."""
     return colours**GAMMA + _DARKEST_ALBEDO
 
 
-def shade(surface: Surface, camera: Camera, lighting: Lighting, finish: Finish, hollowness: Floats) -> Floats:
-    """Red, green and blue light, multiplied by coverage, and then coverage: (4, N)."""
+def shade(
+    surface: Surface, camera: Camera, lighting: Lighting, parameters: MaterialParameters, occlusion: Floats
+) -> Floats:
+    """Premultiplied RGBA: (4, N)."""
     normals, sun = surface.normals, lighting.sun.astype(np.float32)
-    properties = np.vstack([finish.gains.T, finish.gloss, finish.opacities], dtype=np.float32)
+    properties = np.vstack([parameters.gains.T, parameters.gloss, parameters.opacities], dtype=np.float32)
     *gains, gloss, opacity = properties.take(surface.materials, axis=1)
 
     sky_share = 0.62 + 0.38 * normals[2]
@@ -69,16 +71,16 @@ def shade(surface: Surface, camera: Camera, lighting: Lighting, finish: Finish, 
     facing = np.clip((view * normals).sum(axis=0), 0, 1)
     mirrored = 2 * facing * normals - view
     reflectance = np.minimum(gloss * (0.06 + 0.6 * (1 - facing) ** 4), 1)  # after Schlick: most when grazing
-    glint = 12 * lighting.sunlight * np.exp(80 * np.maximum(sun @ mirrored - 1, -0.5))
-    reflected = reflectance * (_look_up(lighting.surroundings, mirrored) + glint)
+    highlight = 12 * lighting.sunlight * np.exp(80 * np.maximum(sun @ mirrored - 1, -0.5))
+    reflected = reflectance * (_sample_environment(lighting.environment, mirrored) + highlight)
 
-    light = (matt * (1 - reflectance) + reflected) * (1 - lighting.hollow_shade * hollowness)
+    light = (matt * (1 - reflectance) + reflected) * (1 - lighting.occlusion_strength * occlusion)
     return np.vstack([light, opacity + (1 - opacity) * reflectance], dtype=np.float32)
 
 
-def _look_up(surroundings: Floats, directions: Floats) -> Floats:
-    height, width, _ = surroundings.shape
+def _sample_environment(environment: Floats, directions: Floats) -> Floats:
+    height, width, _ = environment.shape
     rows = np.clip((1 - directions[2]) * (height / 2), 0, height - 1).astype(np.int32)
     columns = ((np.arctan2(directions[1], directions[0]) + np.pi) * (width / (2 * np.pi))).astype(np.int32)
-    seen: Floats = surroundings.reshape(-1, 3).T.take(rows * width + columns % width, axis=1)
+    seen: Floats = environment.reshape(-1, 3).T.take(rows * width + columns % width, axis=1)
     return seen

@@ -33,7 +33,7 @@ _DISTANCES = (1.5, 6.0)
 _CONTEXT = (0.25, 0.4)
 """The margin on each side of the object, as a share of its size."""
 _PICTURES_PER_JOB = 12
-"""A job carries its mesh to a worker, so it should be worth the trip."""
+"""Each job sends its mesh to a worker, and this spreads that cost."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,17 @@ def render_dataset(
     jobs: list[_Job] = []
     for index, mesh in enumerate(meshes):
         rng = np.random.default_rng([seed, index])
-        own = []
+        mesh_shots = []
         for number, azimuth in enumerate(_azimuths(azimuths, rng)):
             camera = _random_camera(mesh, azimuth, elevation, object_size, style, rng)
             path = Path(folder, f"{style}-{index:03d}-{number:04d}{'.jpg' if style == 'photo' else '.png'}")
-            own.append(_Shot(index, camera, path, int(rng.integers(2**63))))
-        shots += own
+            mesh_shots.append(_Shot(index, camera, path, int(rng.integers(2**63))))
+        shots += mesh_shots
         randomizer = DomainRandomizer(mesh) if style == "photo" else None
-        starts = range(0, len(own), _PICTURES_PER_JOB)
-        jobs += [_Job(mesh, randomizer, photos, own[start : start + _PICTURES_PER_JOB]) for start in starts]
+        starts = range(0, len(mesh_shots), _PICTURES_PER_JOB)
+        jobs += [
+            _Job(mesh, randomizer, photos, mesh_shots[start : start + _PICTURES_PER_JOB]) for start in starts
+        ]
     for _ in workers.map(_Job.run, jobs):
         pass
 
@@ -127,7 +129,7 @@ class _Job:
                 pixels = render_edges(self.mesh, shot.camera)
             else:
                 background = read_image(self.backgrounds[rng.integers(len(self.backgrounds))])
-                pixels = self.randomizer.take(shot.camera, background, rng)
+                pixels = self.randomizer.render(shot.camera, background, rng)
             with atomic_write(shot.path) as scratch:
                 Image.fromarray(pixels).save(scratch, quality=int(rng.integers(75, 96)))
 

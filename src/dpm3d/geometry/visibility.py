@@ -16,7 +16,7 @@ from dpm3d.geometry.renderer import render_depth
 
 _SAMPLES = 20_000
 _BUFFER_SIDE = 256
-_DEPTH_SLACK = 0.012
+_DEPTH_BIAS = 0.012
 """In object units, about two pixels of the buffer: a slanted surface must not hide itself."""
 _ALL_ROUND = [
     *((azimuth, 15.0) for azimuth in range(0, 360, 45)),
@@ -41,7 +41,7 @@ def cube_visibility(
         points = outer_points(mesh, np.random.default_rng(0))
         pairs = cubes.sparse_distance_matrix(KDTree(points), side / 2, p=np.inf, output_type="ndarray")
         contents = csr_array((np.ones(len(pairs)), (pairs["i"], pairs["j"])), (len(centres), len(points)))
-        shares += (contents @ _shown(mesh, points, views).T).T / np.maximum(contents.sum(axis=1), 1)
+        shares += (contents @ _visible(mesh, points, views).T).T / np.maximum(contents.sum(axis=1), 1)
     return shares / len(meshes)
 
 
@@ -52,23 +52,23 @@ def surface_points(meshes: Sequence[Mesh], count: int, seed: int = 0) -> Floats:
     rng = np.random.default_rng(seed)
     points = np.empty((count, 3))
     for index, mesh in enumerate(meshes):
-        own, outer = points[index :: len(meshes)], outer_points(mesh, rng)
-        own[:] = rng.choice(outer, len(own), replace=len(own) > len(outer))
+        rows, outer = points[index :: len(meshes)], outer_points(mesh, rng)
+        rows[:] = rng.choice(outer, len(rows), replace=len(rows) > len(outer))
     return points
 
 
 def outer_points(mesh: Mesh, rng: np.random.Generator) -> Floats:
     """Thousands of points spread evenly over what can be seen from around and above: no seats, no engine."""
     points: Floats = trimesh.sample.sample_surface(mesh.shape, _SAMPLES, seed=int(rng.integers(2**32)))[0]
-    outer: Floats = points[_shown(mesh, points, _ALL_ROUND).any(axis=0)]
+    outer: Floats = points[_visible(mesh, points, _ALL_ROUND).any(axis=0)]
     return outer
 
 
-def _shown(mesh: Mesh, points: Floats, views: Sequence[tuple[float, float]]) -> Mask:
+def _visible(mesh: Mesh, points: Floats, views: Sequence[tuple[float, float]]) -> Mask:
     """(V, N): whether nothing in the depth buffer of each view lies in front of each point."""
-    shown = np.empty((len(views), len(points)), bool)
-    for row, (azimuth, elevation) in zip(shown, views, strict=True):
+    visible = np.empty((len(views), len(points)), bool)
+    for row, (azimuth, elevation) in zip(visible, views, strict=True):
         camera = Camera.framing(azimuth, elevation, _BUFFER_SIDE)
         x, y = np.clip(camera.project(points), 0, _BUFFER_SIDE - 1).astype(int).T
-        row[:] = camera.depths(points) < render_depth(mesh, camera)[y, x] + _DEPTH_SLACK
-    return shown
+        row[:] = camera.depths(points) < render_depth(mesh, camera)[y, x] + _DEPTH_BIAS
+    return visible

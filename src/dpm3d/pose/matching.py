@@ -21,7 +21,13 @@ from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.model.interpolation import interpolated_views
 from dpm3d.model.model import Geometry3D, Model
-from dpm3d.pose.two_views import FEWEST_POINTS, DistantCamera, Evidence, fit_cameras, fundamental_matrix
+from dpm3d.pose.two_views import (
+    FEWEST_POINTS,
+    Correspondences,
+    DistantCamera,
+    fit_cameras,
+    fundamental_matrix,
+)
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.runtime.workers import thread_count
 from dpm3d.structures import boxes, viewpoints
@@ -73,7 +79,9 @@ def match(
         near = class_detector.raw_detections(planar, best_first(hits, _MAX_HITS))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
     anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
-    cameras, stretch = fit_cameras(hull, [_evidence(each, anchors, geometry.elevation) for each in found])
+    cameras, stretch = fit_cameras(
+        hull, [_correspondences(each, anchors, geometry.elevation) for each in found]
+    )
     visible = np.concatenate([each.parts_visible for each in found])
     seen = boxes.centres(np.concatenate([each.parts for each in found]))
     points = np.where(visible[..., None], seen, [camera.project(anchors * stretch) for camera in cameras])
@@ -140,8 +148,8 @@ def _averaged(model: Model, best: Detections, hits: Detections) -> Detections:
     return replace(best, parts=parts, boxes=(weights @ hits.boxes)[None], azimuths=azimuths)
 
 
-def _evidence(found: Detections, anchors: Floats, elevation: float) -> Evidence:
+def _correspondences(found: Detections, anchors: Floats, elevation: float) -> Correspondences:
     visible, box = found.parts_visible[0], found.boxes[0]
     elevation = float(np.nan_to_num(found.elevations[0], nan=elevation))
     guess = DistantCamera(found.azimuths[0], elevation, float(boxes.sizes(box).max()), *boxes.centres(box))
-    return Evidence(anchors[visible], boxes.centres(found.parts[0, visible]), box, guess)
+    return Correspondences(anchors[visible], boxes.centres(found.parts[0, visible]), box, guess)

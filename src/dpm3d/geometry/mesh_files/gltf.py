@@ -81,7 +81,9 @@ class _GltfScene:
                 pending += self._nodes[index].get("children", [])
 
     def _face_count(self, primitive: Json) -> int:
-        count = self._json["accessors"][primitive.get("indices", primitive["attributes"]["POSITION"])]["count"]
+        count = self._json["accessors"][primitive.get("indices", primitive["attributes"]["POSITION"])][
+            "count"
+        ]
         return int(count // 3 if primitive.get("mode", _TRIANGLES) == _TRIANGLES else count - 2)
 
     def _instances(self, node: Json) -> Floats:
@@ -91,11 +93,17 @@ class _GltfScene:
 
     def _submesh(self, index: int, primitive: Json, instances: Floats) -> Submesh:
         node, attributes = self._nodes[index], primitive["attributes"]
-        if extension(primitive, _DRACO) and "bufferView" not in self._json["accessors"][attributes["POSITION"]]:
+        if (
+            extension(primitive, _DRACO)
+            and "bufferView" not in self._json["accessors"][attributes["POSITION"]]
+        ):
             raise _unsupported(_DRACO)
         vertices, world = self._morphed(node, primitive), self._world[index]
         if "skin" in node and "JOINTS_0" in attributes:  # the joints alone place a skinned mesh
-            vertices, world = self._skinned(vertices, self._json["skins"][node["skin"]], attributes), np.eye(4)
+            vertices, world = (
+                self._skinned(vertices, self._json["skins"][node["skin"]], attributes),
+                np.eye(4),
+            )
         indices = self._document.accessor(primitive["indices"]) if "indices" in primitive else None
         corners = np.arange(len(vertices)) if indices is None else indices.ravel()
         faces = corners[_triangles(primitive.get("mode", _TRIANGLES), len(corners))]
@@ -125,7 +133,8 @@ class _GltfScene:
             matrices = matrices @ read(skin["inverseBindMatrices"]).reshape(-1, 4, 4)[: len(matrices)].mT
         sets = [name.removeprefix("JOINTS_") for name in attributes if name.startswith("JOINTS_")]
         joints, weights = (
-            np.hstack([read(attributes[f"{kind}_{number}"]) for number in sets]) for kind in ("JOINTS", "WEIGHTS")
+            np.hstack([read(attributes[f"{kind}_{number}"]) for number in sets])
+            for kind in ("JOINTS", "WEIGHTS")
         )
         blended = np.zeros(vertices.shape)
         for joint, weight in zip(joints.T, weights.T, strict=True):

@@ -64,7 +64,9 @@ class GltfMaterials:
         opacity *= 1 - extension(source, "KHR_materials_transmission").get("transmissionFactor", 0)
         material = Material(source.get("name", ""), WHITE, float(np.clip(opacity, 0, 1)))
         if textured:
-            material = self._with_texture(material, self._document.json["textures"][reference["index"]], cutoff)
+            material = self._with_texture(
+                material, self._document.json["textures"][reference["index"]], cutoff
+            )
         texels = material.texture.copy()
         texels[..., :3] = np.rint(255 * _to_srgb(_to_linear(texels[..., :3] / 255) * colour))
         if cutoff is not None and cutoff > 1:

@@ -40,7 +40,9 @@ def find_linked(referrer: Path, name: str) -> Path | None:
 def _entry(folder: Path, name: str) -> Path:
     if (folder / name).exists() or not folder.is_dir():
         return folder / name
-    return min((path for path in folder.iterdir() if _folded(path.name) == _folded(name)), default=folder / name)
+    return min(
+        (path for path in folder.iterdir() if _folded(path.name) == _folded(name)), default=folder / name
+    )
 
 
 def _folded(name: str) -> str:

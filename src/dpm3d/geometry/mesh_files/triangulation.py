@@ -15,7 +15,7 @@ def triangulate(vertices: Floats, corners: Ints, sizes: Ints) -> tuple[Ints, Int
     check_indices(corners, len(vertices))
     check_face_count(int(np.maximum(sizes - 2, 0).sum()))
     ends = np.cumsum(sizes)
-    triangles = [np.empty((0, 3), np.int64)]
+    triangles: list[Ints] = [np.empty((0, 3), np.int64)]
     for size in np.unique(sizes[sizes >= 3]):
         polygons = ends[sizes == size, None] + np.arange(-size, 0)
         triangles += [polygons] if size == 3 else _split(polygons, vertices[corners[polygons]])

@@ -66,7 +66,9 @@ def read_obj(path: Path, content: bytes) -> list[Submesh]:
             if name and library and name not in library:
                 warn_missing(path, f"the material '{name}'")
             entry = library.get(name, _MtlEntry(path, name))
-            submeshes.append(_submesh(np.reshape(vertices, (-1, 6)), np.reshape(uvs, (-1, 2)), polygons, entry))
+            submeshes.append(
+                _submesh(np.reshape(vertices, (-1, 6)), np.reshape(uvs, (-1, 2)), polygons, entry)
+            )
     return submeshes
 
 
@@ -142,14 +144,17 @@ class _MtlEntry:
     def transformed(self, uvs: Floats) -> Floats:
         options = self._map("map_kd")[1]
         scale, offset = [*options.get("s", []), 1, 1][:2], [*options.get("o", []), 0, 0][:2]
-        return uvs * np.array(scale, float) + np.array(offset, float)
+        moved: Floats = uvs * np.array(scale, float) + np.array(offset, float)
+        return moved
 
     def _numbers(self, key: str) -> list[float]:
         text = self.statements.get(key, "")
         try:
             return [float(word) for word in text.partition("#")[0].split() if word != "-halo"]
         except ValueError:
-            raise InputError(f"material '{self.name}': '{key} {text}' is not supported; give numbers") from None
+            raise InputError(
+                f"material '{self.name}': '{key} {text}' is not supported; give numbers"
+            ) from None
 
     def _texture(self, key: str) -> Array | None:
         name = self._map(key)[0]

@@ -80,7 +80,9 @@ class _Importer:
             part_filter, deformation = self._deformable_filter(symbol)
             cells = self._filter(part_filter)
             _require(
-                octaves == 1 and cells.shape[:2] == (PART_SIZE, PART_SIZE) and part_filter["flip"] == root["flip"]
+                octaves == 1
+                and cells.shape[:2] == (PART_SIZE, PART_SIZE)
+                and part_filter["flip"] == root["flip"]
             )
             d0, d1, d2, d3 = self._block(deformation)
             indices = (
