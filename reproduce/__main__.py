@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dpm3d import InputError
+from dpm3d import InputError, TrainConfig
 from dpm3d.cli.mesh_options import Elevation, MeshFront, MeshUp, parse_elevation
 from dpm3d.cli.messages import log_to_stderr
 from dpm3d.datasets import is_dataset
@@ -55,6 +55,7 @@ def main(
     backgrounds: Annotated[Path | None, _existing("Photos to render held-out meshes over.")] = None,
     negatives: Annotated[Path | None, _existing("Pictures without the object, to train on.")] = None,
     train_on: Annotated[list[Path] | None, _existing("Clean data for lopez-transfer.", files=True)] = None,
+    config: Annotated[Path | None, _existing("A TOML file of hyperparameters.", files=True)] = None,
     labels: Annotated[str, _some("car,bicycle")] = "",
     methods: Annotated[str, _some("hinge,voc")] = "",
     views: Annotated[str, _some("8,16")] = "",
@@ -78,7 +79,8 @@ def main(
         choice = Choice.parse(
             method=methods, views=views, parts=parts, appearance=appearances, training=training, photos=photos
         )
-        lab = Lab(work.resolve(), threads, negatives, mesh_up, mesh_front, seed)
+        hyperparameters = TrainConfig.read(config) if config else None
+        lab = Lab(work.resolve(), threads, negatives, mesh_up, mesh_front, seed, hyperparameters)
         own, *others = (
             Photos(path, cad, parse_elevation(elevation), test_pictures) for path in (data, *(train_on or ()))
         )

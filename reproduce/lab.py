@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import dpm3d
-from dpm3d import Dataset, InputError
+from dpm3d import Dataset, InputError, TrainConfig
 from dpm3d.batch.whole_dataset import detect_dataset
 from dpm3d.datasets.fingerprints import fingerprint
 from dpm3d.metrics.results import LabelResult
@@ -39,6 +39,7 @@ class Lab:
     mesh_up: str | None = None
     mesh_front: str | None = None
     seed: int = 0
+    config: TrainConfig | None = None
 
     def model(self, run: Run, material: Material) -> Path:
         """The model's file. Runs that come to the same training share one, whatever their recipes."""
@@ -72,7 +73,7 @@ class Lab:
 
     def _training_options(self, run: Run, material: Material) -> dict[str, Any]:
         options = {name: value for name, value in run.settings.items() if name not in ("training", "photos")}
-        options |= {"refine": "none", "seed": self.seed, "negatives": self.negatives}
+        options |= {"refine": "none", "seed": self.seed, "negatives": self.negatives, "config": self.config}
         if run.needs_meshes or material.photos is None:
             options |= {"cad": material.meshes, "mesh_up": self.mesh_up, "mesh_front": self.mesh_front}
             options |= {"elevation": material.elevation, "photos_only": run.training == "real"}

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from dpm3d.pose.matching import place_parts as place_parts
     from dpm3d.structures.detections import Detections as Detections
     from dpm3d.structures.objects import Objects as Objects
-    from dpm3d.training import train as train
+    from dpm3d.training.api import train as train
+    from dpm3d.training.config import TrainConfig as TrainConfig
     from dpm3d.training.postfit.cascade_thresholds import calibrate as calibrate
 
     __version__: str
@@ -46,6 +47,7 @@ _HOMES = {
     "Mesh": "geometry.mesh",
     "Objects": "structures.objects",
     "Picture": "datasets.dataset",
+    "TrainConfig": "training.config",
     "calibrate": "training.postfit.cascade_thresholds",
     "cube_visibility": "geometry.visibility",
     "detect_dataset": "batch",
@@ -60,7 +62,7 @@ _HOMES = {
     "render_edges": "geometry.renderer",
     "render_shaded": "geometry.renderer",
     "save_dataset": "datasets",
-    "train": "training",
+    "train": "training.api",
 }
 __all__ = list(_HOMES)
 

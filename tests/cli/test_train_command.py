@@ -7,20 +7,23 @@ from pathlib import Path
 import pytest
 
 import dpm3d
-from support.toys import short_course, toys  # noqa: F401
+from support.toys import (
+    CONFIG_FILE,
+    toys,  # noqa: F401
+)
 
 
 @pytest.fixture(autouse=True)
 def files(toys, tmp_path):
     shutil.copytree(toys.labels.parent, tmp_path / "photos")
     shutil.copy(toys.mesh, tmp_path)
-    with short_course(toys.backgrounds):
-        yield
+    shutil.copy(CONFIG_FILE, tmp_path / "short.toml")
+    shutil.copytree(toys.backgrounds, tmp_path / "empty")
 
 
 def test_train_says_what_it_will_cost_and_writes_a_model_that_eval_reads(command):
     line = "train photos/labels.csv --label lorry -o lorry.safetensors --method voc-vp --views 4 --parts 2"
-    status, output, messages = command(line)
+    status, output, messages = command(f"{line} --config short.toml --negatives empty")
     assert (status, output, messages[-1]) == (0, "", "Wrote lorry.safetensors.")
     assert re.fullmatch(r"Training 'lorry' by voc-vp on 16 objects .*: about .* GB\.", messages[0])
     assert re.fullmatch(r"Step 1 of \d+: .* left\.", messages[1])
@@ -32,7 +35,8 @@ def test_every_option_reaches_the_model(command):
     status, _, _ = command(
         "train photos/labels.csv --label LORRY -o lorry.safetensors --cad lorry.glb --mesh-up=y "
         "--mesh-front=z --elevation 5:25 --photos-only --appearance exp --views 2 --parts 3 --gamma 0.25 "
-        "--no-mirror --symmetry 2 --refine none --holdout 0 --seed 7 --memory 2GB --threads 1"
+        "--no-mirror --symmetry 2 --refine none --holdout 0 --seed 7 --memory 2GB --threads 1 "
+        "--config short.toml --negatives empty"
     )
     detector = dpm3d.load("lorry.safetensors")
     due = {
@@ -54,6 +58,7 @@ def test_every_option_reaches_the_model(command):
     [
         ("", "nothing to learn from"),
         ("gone.csv", "gone.csv"),
+        ("photos/labels.csv --config photos/labels.csv", "labels.csv: "),
         ("photos/labels.csv --split val", "val"),
         ("photos/labels.csv --method 3d2pm", "--cad"),
         ("photos/labels.csv --memory 200MB", "GB of memory"),

@@ -3,7 +3,7 @@ import re
 import shutil
 from pathlib import Path
 
-from support.toys import LABEL, short_course, toys  # noqa: F401
+from support.toys import LABEL, toys  # noqa: F401
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
@@ -27,10 +27,10 @@ def test_every_command_of_the_tutorial_works(toys, tmp_path, command):
     export_as_cvat(toys.unseen, tmp_path / "test")
     shutil.copy(toys.mesh, tmp_path)
     blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL)
-    with short_course(toys.backgrounds):
-        for line in "".join(blocks).splitlines():
-            status, _, messages = command(line.removeprefix("dpm3d "))
-            assert status == 0, (line, messages)
+    for line in "".join(blocks).splitlines():
+        shortened = " ".join([line, *toys.options]) if line.startswith("dpm3d train") else line
+        status, _, messages = command(shortened.removeprefix("dpm3d "))
+        assert status == 0, (line, messages)
     for name in ("sheet.jpg", "report.html", "model.png", "drawn/00.png", "lorry3d.safetensors"):
         assert (tmp_path / name).stat().st_size > 1000
     assert (tmp_path / "found.csv").read_text().count(LABEL) >= len(toys.unseen)

@@ -11,7 +11,10 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
+from dpm3d.training.config import RefinerConfig
+from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.refiner.fitting import fit_refiner
+from dpm3d.training.refiner.samples import RefinerImage
 from support.models import random_2d_model
 from support.samples import texture
 
@@ -19,7 +22,7 @@ WIDTH, HEIGHT = 200, 90
 
 
 def dial_pictures(folder, count, seed=0, visible=True):
-    """Pictures of one dial each, with a search's candidates: a loose one on the dial, and two strays."""
+    """Pictures of one dial each, with a search's proposals: a loose one on the dial, and two strays."""
     random, pictures, found = np.random.default_rng(seed), [], []
     for number in range(count):
         centre, radius = random.integers((35, 35), (65, 55)), int(random.integers(20, 30))
@@ -34,7 +37,9 @@ def dial_pictures(folder, count, seed=0, visible=True):
         Image.fromarray(pixels).save(path, compress_level=0)
         box = np.r_[centre - radius, centre + radius][None]
         pictures.append(
-            Picture(path.name, path, Objects(box, "dial", azimuths=azimuth, elevations=elevation))
+            Picture(
+                path.name, path, Objects(box, "dial", azimuths=azimuth, elevations=elevation), (WIDTH, HEIGHT)
+            )
         )
         windows = box + np.array([[0], [65], [105]]) * (1, 0, 1, 0) + random.normal(0, 0.2 * radius, (3, 4))
         scores, view = random.normal((0, -0.6, -0.6), 0.4), round(azimuth / 45) % 8 * 45
@@ -47,10 +52,18 @@ def dial_model():
     return replace(model, label="dial", views=tuple(replace(view, azimuth=0.0) for view in model.views))
 
 
-def fit(pictures, found, held=0, kind="hog", model=None, **options):
+def fit(pictures, found, held=0, kind="hog", model=None, rendered=False, **options):
     """The model with its refiner, and the detections on the last `held` pictures."""
     model = model or dial_model()
     options = {"mirror": True, "seed": 0, "workers": Workers(), "memory": 10**8} | options
-    held_out = np.arange(len(pictures)) >= len(pictures) - held
-    refiner_weights, refined = fit_refiner(model, kind, pictures, found, held_out, **options)
+    images = [
+        RefinerImage(
+            replace(
+                training_image_of(picture, "dial"), held_out=at >= len(pictures) - held, rendered=rendered
+            ),
+            proposals,
+        )
+        for at, (picture, proposals) in enumerate(zip(pictures, found, strict=True))
+    ]
+    refiner_weights, refined = fit_refiner(model, kind, images, RefinerConfig(), **options)
     return replace(model, refiner_weights=refiner_weights), refined

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,21 +8,25 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.special import huber, log_expit, log_softmax
 
+from dpm3d import Picture
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca
 from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
 from dpm3d.inference.refiner.proposals import TOP_K, select_proposals
+from dpm3d.io.images import image_size
 from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, Mlp
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.data.lookalikes import lookalike_groups
-from dpm3d.training.refiner.folds import apart_from, folds_of
-from dpm3d.training.refiner.ground_truth import Truth
+from dpm3d.training.config import RefinerConfig
+from dpm3d.training.data.checking import training_image_of
+from dpm3d.training.data.holdout import lookalike_groups
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.refiner.folds import folds_of, training_images_for
+from dpm3d.training.refiner.ground_truth import GroundTruth
 from dpm3d.training.refiner.optimizer import gradients
-from dpm3d.training.refiner.samples import TARGET, Lesson, Study, examples_of
+from dpm3d.training.refiner.samples import TARGET, RefinerImage, SamplingQuota, draw_samples
 from support.samples import noise, texture
 
 GRID = (6, 5)
@@ -43,16 +48,16 @@ def test_gradients_are_those_of_the_loss():
         [random.normal(0, 0.4, size) for size in ((6, 4), (5, OUTPUTS))],
     )
     targets = np.zeros(6, TARGET)
-    for name in ("shifts", "fits", "elevation", "azimuth", "tolerance"):
+    for name in ("deltas", "iou_labels", "elevation", "azimuth", "tolerance"):
         targets[name] = random.random(targets[name].shape) * {"azimuth": 360, "tolerance": 20}.get(name, 1)
-    targets["shifts"][0] = targets["fits"][1] = targets["elevation"][2] = targets["azimuth"][3] = np.nan
+    targets["deltas"][0] = targets["iou_labels"][1] = targets["elevation"][2] = targets["azimuth"][3] = np.nan
 
     def loss(hidden, output):
         out = np.maximum(inputs @ hidden[:-1] + hidden[-1], 0) @ output[:-1] + output[-1]
-        errors = np.c_[out[:, BOX_DELTAS] - targets["shifts"], out[:, ELEVATION] - targets["elevation"]]
-        fits = targets["fits"] * log_expit(out[:, IOU_LOGITS]) + (1 - targets["fits"]) * log_expit(
-            -out[:, IOU_LOGITS]
-        )
+        errors = np.c_[out[:, BOX_DELTAS] - targets["deltas"], out[:, ELEVATION] - targets["elevation"]]
+        fits = targets["iou_labels"] * log_expit(out[:, IOU_LOGITS]) + (
+            1 - targets["iou_labels"]
+        ) * log_expit(-out[:, IOU_LOGITS])
         bells = azimuth_density.soft_targets(targets["azimuth"], targets["tolerance"], 2)
         turns = (
             bells
@@ -61,7 +66,7 @@ def test_gradients_are_those_of_the_loss():
         )
         return (np.nansum(huber(0.3, errors)) / 0.6 - np.nansum(fits) - np.nansum(turns) / 2) / len(inputs)
 
-    for layer, slopes in enumerate(gradients(Mlp(*layers), inputs, targets, 2)):
+    for layer, slopes in enumerate(gradients(Mlp(*layers), inputs, targets, 2, RefinerConfig())):
         step = random.normal(0, 1e-6, slopes.shape)
         moved = [own + step if at == layer else own for at, own in enumerate(layers)]
         assert loss(*moved) - loss(*layers) == pytest.approx((slopes * step).sum(), rel=1e-3)
@@ -127,29 +132,30 @@ def test_proposals_are_few_unless_the_picture_is_crowded():
 def test_difficult_objects_and_crowds_are_excused_and_other_labels_are_not():
     spots = np.arange(4.0)[:, None] * (100, 0, 100, 0) + (0, 0, 60, 60)
     labelled = Objects(spots, ["Car", "car", "DontCare", "bus"], difficult=[0, 1, 0, 0], crowd=[0, 0, 1, 0])
-    truth = Truth.of(labelled, "car", (400, 60))
+    truth = GroundTruth.of(training_image_of(Picture("a", Path("unread"), labelled, (400, 60)), "car"))
     windows = np.vstack([spots, spots[:1], [210, 10, 220, 20]])
-    assert truth.claims(windows, 0.5).tolist() == [0, -1, -1, -1, -1, -1]
-    assert truth.excuses(windows).tolist() == [False, True, True, False, False, True]
+    assert truth.match(windows, 0.5).tolist() == [0, -1, -1, -1, -1, -1]
+    assert truth.ignores(windows).tolist() == [False, True, True, False, False, True]
 
 
 @pytest.mark.parametrize(("mirror", "taught"), [(False, {70}), (True, {70, -70})])
 def test_flipped_examples_are_made_only_when_allowed(tmp_path, encoding, mirror, taught):
     Image.fromarray(noise(0, 80, 80)).save(tmp_path / "a.png")
-    truth = Truth(Objects([[20, 20, 60, 60]], azimuths=70), Objects())
-    _, targets = examples_of(
-        encoding, mirror, 0, Lesson(0, Study(tmp_path / "a.png", truth, Detections()), 40, 0)
+    objects = Objects([[20, 20, 60, 60]], azimuths=70)
+    image = TrainingImage(tmp_path / "a.png", image_size(tmp_path / "a.png"), objects, objects)
+    _, targets = draw_samples(
+        encoding, RefinerConfig(), mirror, 0, SamplingQuota(0, RefinerImage(image, None), 40, 0)
     )
     assert set(targets["azimuth"][np.isfinite(targets["azimuth"])]) == taught
 
 
 def test_no_physical_object_is_on_both_sides_of_a_fold():
     one = Objects([[0, 0, 9, 9]])
-    truths = [Truth(replace(one, instances=name), Objects()) for name in "abcdabcdabcd"]
+    truths = [GroundTruth(replace(one, instances=name), Objects()) for name in "abcdabcdabcd"]
     folds = folds_of(truths, np.ones(12, bool), np.zeros(12, bool))
     assert (np.sum(folds, axis=0) == 1).all()
     for fold in folds:
-        judged, taught = (set(np.flatnonzero(side) % 4) for side in (fold, apart_from(fold, truths)))
+        judged, taught = (set(np.flatnonzero(side) % 4) for side in (fold, training_images_for(fold, truths)))
         assert taught == {0, 1, 2, 3} - judged
         assert len(taught) >= 2
 

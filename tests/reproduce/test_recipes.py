@@ -11,7 +11,7 @@ from reproduce.tables import TABLES
 from toy_layouts import write_layouts
 from typer.testing import CliRunner
 
-from support.toys import short_course, toys, write_photos  # noqa: F401
+from support.toys import toys, write_photos  # noqa: F401
 
 SOLID = "--views 12 --parts 8 --cad lorries --elevation 10 --training real"
 RUNS = {
@@ -60,8 +60,9 @@ def folder(toys, tmp_path_factory):  # noqa: F811
 @pytest.fixture
 def run(toys, folder, monkeypatch):  # noqa: F811
     monkeypatch.chdir(folder)
-    with short_course(toys.backgrounds):
-        yield lambda line: CliRunner().invoke(app, [*line.split(), "--threads=1"], catch_exceptions=False)
+    return lambda line: CliRunner().invoke(
+        app, [*line.split(), "--threads=1", *toys.options], catch_exceptions=False
+    )
 
 
 def printed_rows(result):

@@ -1,34 +1,31 @@
-"""A toy lorry to train on, as a mesh and in small labelled photos, and a short course of training.
+"""A toy lorry to train on, as a mesh and in small labelled photos, and a short training schedule.
 
 Import the fixture `toys`.
 """
 
 import hashlib
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
-from unittest.mock import patch
+from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
 
-from dpm3d import Dataset, Objects, Picture, save_dataset, train
+from dpm3d import Dataset, Objects, Picture, TrainConfig, save_dataset, train
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
-from dpm3d.io.images import find_images
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.training.methods import METHODS
-from dpm3d.training.schedule import first_rounds, last_rounds
 from support.samples import texture
 
 LABEL = "lorry"
 SIDES = (0, 90, 180, 270)
 _ELEVATION = 10
 _SIZE = (112, 96)
-_RENDERINGS = 24
+CONFIG_FILE = Path(__file__).with_name("toy_config.toml")
+CONFIG = TrainConfig.read(CONFIG_FILE)
 
 
 class Toys:
@@ -42,13 +39,13 @@ class Toys:
         self.unseen_cameras = [camera_of(side, (1, number)) for number, side in enumerate(SIDES)]
         self.backgrounds = folder / "backgrounds"
         write_photos(self.backgrounds, self.mesh, [None] * 3, seed=2, size=(160, 120))
+        self.options = ["--config", str(CONFIG_FILE), "--negatives", str(self.backgrounds)]
         save_dataset(self.photos, self.labels)
         self.trained_by = cache(lambda method: self.train(self.photos, **self.settings_of(method)))
 
     def train(self, data, **settings):
         small = {"label": LABEL, "views": 4, "parts": 2, "refine": "none", "threads": 1, "memory": "4GB"}
-        with short_course(self.backgrounds):
-            return train(data, **(small | settings))
+        return train(data, **(small | {"config": CONFIG, "negatives": self.backgrounds} | settings))
 
     def settings_of(self, method):
         solid = {"cad": self.mesh, "parts": 8, "views": 8} if METHODS[method].is_3d else {}
@@ -126,22 +123,3 @@ def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
         Image.fromarray(pixels).save(path)
         pictures.append(Picture(path.name, path, objects, size))
     return Dataset(tuple(pictures))
-
-
-@contextmanager
-def short_course(backgrounds):
-    """Rounds are few and short, few pictures are rendered, and a folder replaces the bundled backgrounds."""
-    with (
-        patch("dpm3d.training.steps.first_rounds", lambda config: _shortened(first_rounds(config))),
-        patch("dpm3d.training.steps.last_rounds", lambda: _shortened(last_rounds())),
-        patch("dpm3d.training.plan.render_count", lambda _: _RENDERINGS),
-        patch("dpm3d.training.data.renderings._OBJECT_SIZE", (56, 72)),
-        patch("dpm3d.geometry.synthetic.find_images", lambda _: find_images(backgrounds)),
-    ):
-        yield
-
-
-def _shortened(rounds):
-    """Of the rounds that refine a good model, one batch of the first is left."""
-    early = [each for each in rounds if not each.mature]
-    return [*dict.fromkeys(early), replace(rounds[len(early)], batches=1)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from dpm3d import Objects
+from dpm3d import Objects, TrainConfig
 from dpm3d.runtime.workers import Workers
 from dpm3d.training.data.holdout import choose_held_out
 from dpm3d.training.data.training_image import TrainingImage
@@ -18,7 +18,7 @@ def image(instances, path=Path("unread"), azimuth=np.nan):
 
 
 def held_of(images, share=0.2, seed=0):
-    return choose_held_out(images, share, seed, Workers())
+    return choose_held_out(images, TrainConfig(holdout=share, seed=seed), Workers())
 
 
 @given(seeds, st.floats(0.1, 0.3))

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dpm3d import Objects
-from dpm3d.training.config import TrainConfig
+from dpm3d import Objects, TrainConfig
+from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.methods import METHODS
-from dpm3d.training.mining.latent_positives import Lesson, mine_positives
+from dpm3d.training.mining.latent_positives import PositiveAssignment, mine_positives
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.loss import allowed_views, structured_loss, view_losses
 from support.models import random_3d_model
@@ -74,19 +74,21 @@ def test_gamma_is_the_share_of_overlap(gamma, loss):
 
 
 @pytest.mark.parametrize("structured", [False, True])
-def test_a_positive_takes_its_given_view_and_a_better_wrong_one_is_its_rival(toys, structured):
+def test_a_positive_takes_its_given_view_and_a_better_wrong_one_violates_its_margin(toys, structured):
     model = toys.trained_by("hinge-vp").model
     left_side = toys.unseen.pictures[1]
     image = training_image_of(replace(left_side, objects=replace(left_side.objects, azimuths=270)), LABEL)
-    config = TrainConfig(LABEL, replace(METHODS["voc-vp"], gamma=0.0), 4, 2, rivals=3)
-    lesson = Lesson(image, allowed_views(model, image.targets), np.ones(1))
-    examples, contests, [sighting] = mine_positives(Miner(model), config, structured, [lesson])
+    setup = ClassSetup(
+        LABEL, replace(METHODS["voc-vp"], gamma=0.0), 4, 2, config=TrainConfig(mining={"max_violators": 3})
+    )
+    assignment = PositiveAssignment(image, allowed_views(model, image.targets), np.ones(1))
+    examples, structured_term, [match] = mine_positives(Miner(model), setup, structured, [assignment])
     vector = vector_of(model.weights)
     [(losses, features)] = hypotheses_of(examples, len(vector))
     truth, background = features @ vector
-    assert model.views[sighting.view].azimuth == pytest.approx(270, abs=8)
-    assert (losses.tolist(), background, len(contests)) == ([0, 1], 0, structured)
-    for losses, features in hypotheses_of(contests, len(vector)):
-        same, *rivals = features @ vector
+    assert model.views[match.view].azimuth == pytest.approx(270, abs=8)
+    assert (losses.tolist(), background, len(structured_term)) == ([0, 1], 0, structured)
+    for losses, features in hypotheses_of(structured_term, len(vector)):
+        same, *violators = features @ vector
         np.testing.assert_allclose(losses, [0, 1, 1, 1])
-        assert max(rivals) > truth == pytest.approx(same)
+        assert max(violators) > truth == pytest.approx(same)

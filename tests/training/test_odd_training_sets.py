@@ -82,9 +82,8 @@ def test_boxes_that_fill_their_pictures(toys, tmp_path):
     assert_finds(toys.train(Dataset(tuple(crops))), crops[1])
 
 
-def test_no_picture_without_objects(toys, monkeypatch):
-    monkeypatch.setattr("dpm3d.training.data.sources.bundled_backgrounds", list)
-    detector = toys.train(toys.photos)
+def test_no_picture_without_objects(toys):
+    detector = toys.train(toys.photos, negatives=None)
     assert detector.card["training_data"]["pictures"] == 16 and toys.sides_found(detector) == set(SIDES)
 
 

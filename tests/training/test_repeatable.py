@@ -19,12 +19,11 @@ from dpm3d import Dataset
 from dpm3d.training.checkpoints import Workspace
 from support.cluster import cluster, running_cluster  # noqa: F401
 from support.samples import Colours
-from support.toys import weights_of, write_mesh
+from support.toys import CONFIG, weights_of, write_mesh
 
 KILLED_AT_STEP_4 = """
 import logging, os, signal, sys
 from dpm3d.cli import main
-from support.toys import short_course
 
 def kill(record):
     if record.getMessage().startswith("Step 4"):
@@ -32,8 +31,7 @@ def kill(record):
     return True
 
 logging.getLogger("dpm3d.training.steps").addFilter(kill)
-with short_course(sys.argv.pop()):
-    main()
+main()
 """
 
 
@@ -101,7 +99,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_weights(toys, cluster, mon
 
 def test_a_killed_command_goes_on_to_the_same_weights(toys, output, caplog):
     line = "train --label lorry --method voc-vp --views 4 --parts 2 --refine none --memory 4GB --threads 1 -o"
-    command = [sys.executable, "-c", KILLED_AT_STEP_4, *line.split(), output, toys.labels, toys.backgrounds]
+    command = [sys.executable, "-c", KILLED_AT_STEP_4, *line.split(), output, toys.labels, *toys.options]
     assert subprocess.run(command, cwd=Path(__file__).parents[1]).returncode == -signal.SIGKILL
     assert not output.exists()
     toys.train(toys.labels, method="voc-vp", output=output)
@@ -155,7 +153,7 @@ class DarkerColours(Colours):
 
 
 def test_a_checkpoint_serves_only_its_own_data_and_settings(toys, output, caplog, tmp_path, monkeypatch):
-    monkeypatch.setattr("dpm3d.training.steps.run_round", lambda plan, training_set, state, workers: state)
+    monkeypatch.setattr("dpm3d.training.steps.run_round", lambda spec, training_set, state, workers: state)
     first, *rest = toys.few
     Image.open(first.path).point(lambda value: value // 2).save(tmp_path / first.name)
 
@@ -172,7 +170,8 @@ def test_a_checkpoint_serves_only_its_own_data_and_settings(toys, output, caplog
         {"mirror": False},
         {"refine": "hog"},
         {"holdout": 0},
-        {"negatives": toys.backgrounds},
+        {"negatives": None},
+        {"config": CONFIG.replace(svm={"c": 0.02})},
         {"features": Colours()},
         {"features": DarkerColours()},
         {"data": Dataset(tuple(rest))},
@@ -189,3 +188,5 @@ def test_a_checkpoint_serves_only_its_own_data_and_settings(toys, output, caplog
     assert first_step(caplog) == 1
     interrupted(toys, **usual, threads=2)
     assert first_step(caplog) == 2
+    interrupted(toys, **usual, memory="700MB")
+    assert first_step(caplog) == 3

@@ -31,13 +31,13 @@ def random_features(rng):
 
 def random_examples(seed, count, cost=0.3):
     rng, groups = np.random.default_rng(seed), []
-    for rivals in rng.integers(-1, 4, count):
+    for violators in rng.integers(-1, 4, count):
         truth, own_cost = random_features(rng), cost * rng.uniform(0.2, 1)
-        hypotheses = [truth, BACKGROUND, *(random_features(rng) for _ in range(rivals))]
+        hypotheses = [truth, BACKGROUND, *(random_features(rng) for _ in range(violators))]
         losses = [0, 1, *rng.random(len(hypotheses) - 2)]
         groups.append(
             Examples.negative(own_cost, truth)
-            if rivals < 0
+            if violators < 0
             else Examples.single(own_cost, hypotheses, losses)
         )
     return Examples.joined(groups)

@@ -12,6 +12,8 @@ from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
     from dpm3d.model.model import Appearance
+    from dpm3d.training.config import Refine
+    from dpm3d.training.methods import MethodName
 
 _MODEL = "Model"
 _log = logging.getLogger(__name__)
@@ -40,14 +42,16 @@ def train(
         ),
     ] = None,
     views: Annotated[
-        int | None, _model_option("Views, or a 3D model's support views.", "4 to 16", "K")
+        int | None, _model_option("Mixture components, or a 3D model's support views.", "4 to 16", "K")
     ] = None,
     parts: Annotated[
         int | None, _model_option("Parts in each view, or on the object in 3D.", "8; 12 in 3D", "P")
     ] = None,
     gamma: Annotated[
         float | None,
-        _model_option("The share of overlap in the loss; the rest is the view's.", "the method's", "G"),
+        _model_option(
+            "The weight of 1 - IoU in the structured loss; the viewpoint has the rest.", "the method's", "G"
+        ),
     ] = None,
     mirror: Annotated[
         bool | None,
@@ -60,24 +64,41 @@ def train(
         ),
     ] = None,
     refine: Annotated[
-        str | None, _model_option("none, hog or deep.", "hog, or none with --method", "KIND")
+        str | None,
+        _model_option(
+            "The second stage's features: none, hog or deep.", "hog, or none with --method", "KIND"
+        ),
     ] = None,
     holdout: Annotated[
-        float, _model_option("The share of objects to measure on, before learning them too.", True, "SHARE")
-    ] = 0.15,
-    seed: Annotated[int, _model_option("The same seed gives the same model.", True, "N")] = 0,
+        float | None,
+        _model_option(
+            "The share of objects held out for validation, and learned afterwards.", "0.15", "SHARE"
+        ),
+    ] = None,
+    seed: Annotated[int | None, _model_option("The same seed gives the same model.", "0", "N")] = None,
+    config: Annotated[
+        Path | None, _model_option("A TOML file of hyperparameters. Options override it.", metavar="FILE")
+    ] = None,
     cad: Annotated[
         list[Path] | None,
         Option(metavar="PATH", help="A mesh, or a folder of them.", rich_help_panel=MESH_PANEL),
     ] = None,
     mesh_up: mesh_options.MeshUp = None,
     mesh_front: mesh_options.MeshFront = None,
-    elevation: mesh_options.Elevation = mesh_options.DEFAULT_ELEVATION,
+    elevation: Annotated[
+        str | None,
+        Option(
+            metavar="LOW:HIGH",
+            help="The camera's elevation in degrees: a range or one number.",
+            show_default=mesh_options.DEFAULT_ELEVATION,
+            rich_help_panel=MESH_PANEL,
+        ),
+    ] = None,
     appearance: Annotated[
         str | None,
         Option(
             metavar="KIND",
-            help="How 3d2pm blends views: discrete, linear or exp.",
+            help="How 3d2pm interpolates views: discrete, linear or exp.",
             show_default="linear",
             rich_help_panel=MESH_PANEL,
         ),
@@ -104,38 +125,40 @@ def train(
 ) -> None:
     """Learn to find an object, from labelled photos, meshes or both.
 
-    After an interruption, the same command goes on where it stopped.
+    After an interruption, the same command resumes from its checkpoint.
 
     \b
     dpm3d train labels.csv --label cow -o cow.safetensors
     dpm3d train --cad meshes/car --label car -o car.safetensors
     dpm3d train VOC2007 --label car --method hinge -o car.safetensors
     """
-    from dpm3d import training
     from dpm3d.datasets import load_split
+    from dpm3d.training import api
+    from dpm3d.training.config import TrainConfig
 
     if split and not data:
         raise InputError("--split needs labelled pictures to take the split from")
-    training.train(
+    api.train(
         data and load_split(data, "train", split),
         label=label,
         output=output,
         negatives=negatives,
-        method=method,
+        method=cast("MethodName | None", method),  # TrainConfig checks the choices
         views=views,
         parts=parts,
         gamma=gamma,
         mirror=mirror,
         symmetry=symmetry,
-        refine=refine,
+        refine=cast("Refine | None", refine),
         cad=cad or None,
         mesh_up=mesh_up,
         mesh_front=mesh_front,
-        elevation=mesh_options.parse_elevation(elevation),
-        appearance=cast("Appearance | None", appearance),  # train checks it
-        photos_only=photos_only,
+        elevation=None if elevation is None else mesh_options.parse_elevation(elevation),
+        appearance=cast("Appearance | None", appearance),
+        photos_only=photos_only or None,
         holdout=holdout,
         seed=seed,
+        config=TrainConfig.read(config) if config else None,
         memory=memory,
         threads=threads,
         cluster=cluster,

@@ -20,7 +20,9 @@ from dpm3d.features.planar_image import PlanarImage
 from dpm3d.io.files import PathLike, check_output
 from dpm3d.model.format.model_file import load_record, save_record
 from dpm3d.runtime.scratch import borrowed_scratch
-from dpm3d.training.data.training_set import State
+from dpm3d.training.class_setup import ClassSetup
+from dpm3d.training.data.checking import CheckedData
+from dpm3d.training.state import TrainingState
 
 _log = logging.getLogger(__name__)
 
@@ -30,15 +32,15 @@ class Workspace:
     folder: Path
     keeps_checkpoints: bool
 
-    def save(self, state: State) -> None:
+    def save(self, state: TrainingState) -> None:
         if self.keeps_checkpoints:
             save_record(state, self.folder / "checkpoint")
 
-    def load(self, features: Extractor) -> State | None:
+    def load(self, features: Extractor) -> TrainingState | None:
         if not (self.folder / "checkpoint").exists():
             return None
         try:
-            state: State = load_record(self.folder / "checkpoint", State, features)
+            state: TrainingState = load_record(self.folder / "checkpoint", TrainingState, features)
         except InputError as error:
             _log.warning("Starting afresh, as the checkpoint cannot be used: %s.", error)
             return None
@@ -58,6 +60,15 @@ def check_model_output(output: PathLike) -> None:
             raise InputError(f"{output}: exists and is not a model; choose another name to write") from error
 
 
+def run_identity(setup: ClassSetup, features: Extractor, data: CheckedData) -> object:
+    """What a checkpoint must share with a run to serve it.
+
+    Files count by their content, so they may move between attempts. The memory limit may change too.
+    """
+    labels = [image.non_background for image in data.images]
+    return setup, features, data.sources.dataset.format, data.fingerprints, labels, data.sources.meshes
+
+
 @contextmanager
 def open_workspace(output: PathLike | None, identity: object) -> Iterator[Workspace]:
     """Beside the output, where it outlasts a failure. Runs that differ in `identity` never share one."""
@@ -66,20 +77,20 @@ def open_workspace(output: PathLike | None, identity: object) -> Iterator[Worksp
             yield Workspace(Path(folder), keeps_checkpoints=False)
         return
     digest = hashlib.sha256(msgspec.json.encode((version("dpm3d"), identity), enc_hook=_plain)).hexdigest()
-    own = Path(f"{Path(output)}.training", digest[:20])
-    own.mkdir(parents=True, exist_ok=True)
+    run_folder = Path(f"{Path(output)}.training", digest[:20])
+    run_folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield Workspace(own, keeps_checkpoints=True)
-        shutil.rmtree(own)
+        yield Workspace(run_folder, keeps_checkpoints=True)
+        shutil.rmtree(run_folder)
     finally:
-        for emptied in (own, own.parent):
+        for emptied in (run_folder, run_folder.parent):
             with suppress(OSError):  # it still holds an unfinished run
                 emptied.rmdir()
 
 
 def _plain(value: object) -> object:
     if isinstance(value, Extractor):
-        # A user may edit their features and keep the name, so what they make of a picture counts too.
+        # A user may edit their features and keep the name, so their output on a fixed image counts too.
         sample = np.random.default_rng(0).integers(0, 256, (8 * value.cell, 8 * value.cell, 3), np.uint8)
         with borrowed_scratch() as scratch:
             return (

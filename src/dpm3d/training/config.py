@@ -1,29 +1,322 @@
-"""Every choice that shapes a trained model, with nothing left open."""
+"""The training configuration: what a user chooses, the hyperparameters and the schedule."""
 
-from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
+import msgspec
+import numpy as np
+from msgspec import Meta, field
+
+from dpm3d import limits
+from dpm3d.errors import InputError
+from dpm3d.geometry.synthetic import DEFAULT_ELEVATION
+from dpm3d.io.files import PathLike
 from dpm3d.model.model import Appearance
-from dpm3d.training.methods import Method
+from dpm3d.model.refiner_weights import Kind
+from dpm3d.training.methods import MethodName
+
+Refine: TypeAlias = Literal["none", Kind]
+
+_LARGEST = 1e12
+"""Bounds keep out infinity and NaN."""
+_Count = Annotated[int, Meta(ge=0)]
+_PositiveCount = Annotated[int, Meta(ge=1)]
+_Positive = Annotated[float, Meta(gt=0, le=_LARGEST)]
+_NonNegative = Annotated[float, Meta(ge=0, le=_LARGEST)]
+_Score = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+_Iou = Annotated[float, Meta(gt=0, le=1)]
 
 
-@dataclass(frozen=True)
-class TrainConfig:
-    label: str
-    method: Method
-    views: int
-    parts: int
-    """In each view of a 2D model, or on the whole object in 3D."""
-    mirror: bool = True
-    symmetry: int = 1
-    appearance: Appearance = "discrete"
-    elevation: float = 0.0
-    """What a 3D model projects at."""
+class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Each field is checked against its annotation. A pair of numbers is a range, lowest first."""
+
+    def __post_init__(self) -> None:
+        for spec in msgspec.structs.fields(self):
+            try:
+                plain = msgspec.to_builtins(getattr(self, spec.name), enc_hook=_from_numpy)
+                value = msgspec.convert(plain, spec.type)
+            except (msgspec.ValidationError, TypeError) as error:
+                raise InputError(f"{spec.name}: {error}") from error
+            is_range = isinstance(value, tuple) and value and isinstance(value[0], int | float)
+            if is_range and value[0] > value[1]:
+                raise InputError(f"{spec.name}: write the lowest first, not {value}")
+            msgspec.structs.force_setattr(self, spec.name, value)
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with these fields changed."""
+        return type(self)(**msgspec.structs.asdict(self) | changes)
+
+
+def _from_numpy(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"cannot be a {type(value).__name__}")
+
+
+class Round(_Group, frozen=True):
+    """Latent positives are found once. Then each batch of images is mined for hard negatives, and solved."""
+
+    title: str
+    batches: _Count
+    megapixels: _NonNegative
+    """Searched in one batch, at the model's largest scale."""
+    negatives: Literal["background", "opposite view", "background, in pairs"] = "background"
+    initial_views: bool = False
+    """Positives take the views that their aspect ratio or azimuth gives them; none is latent."""
+    adds_parts: bool = False
+    structured_loss: bool = False
+    """Run loss-augmented inference, if the method has a structured loss."""
+    skip_unlabelled: bool = False
+    """Background that scores like an object is taken for an unlabelled one, and is not learned."""
+    augment: bool = False
+    use_unposed: bool = False
+    """Objects without an azimuth are learned too, where the method takes views from the labels."""
+    split_evenly: bool = False
+    """A small set fills every batch, so that a view which new positives wake up still meets negatives."""
+    use_held_out: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.negatives != "opposite view" and not (self.batches and self.megapixels):
+            raise InputError(f"the round '{self.title}' needs batches and megapixels above 0")
+
+
+_Rounds = Annotated[tuple[Round, ...], Meta(min_length=1)]
+_STRUCTURED = Round("whole model", 2, 30, structured_loss=True, skip_unlabelled=True)
+_ALL_POSITIVES = _STRUCTURED.replace(batches=4, augment=True, use_unposed=True, split_evenly=True)
+
+
+class Schedule(_Group, frozen=True):
+    """Early models are poor and yield many negatives, so early rounds search few images."""
+
+    start: _Rounds = (
+        Round("first roots", 2, 6, initial_views=True),
+        Round("roots", 1, 6, initial_views=True),
+    )
+    staged_start: _Rounds = (
+        Round("roots against the opposite view", 0, 0, "opposite view", initial_views=True),
+        Round("opposite views in pairs", 2, 6, "background, in pairs", initial_views=True),
+    )
+    """In place of `start`, for mdpm (López-Sastre et al. §3.2)."""
+    main: _Rounds = (
+        Round("all views", 1, 8),
+        Round("whole model", 3, 10, adds_parts=True),
+        Round("whole model", 2, 20),
+        _STRUCTURED,
+        _STRUCTURED.replace(megapixels=40),
+        _ALL_POSITIVES.replace(title="hard negatives", megapixels=60),
+    )
+    final: tuple[Round, ...] = (
+        _ALL_POSITIVES.replace(title="all the data", megapixels=80, use_held_out=True),
+    )
+    """After the model has been measured on the held-out images."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        elsewhere = any(each.adds_parts for each in (*self.start, *self.staged_start, *self.final))
+        if elsewhere or sum(each.adds_parts for each in self.main) != 1:
+            raise InputError("exactly one round must have adds_parts, and it must be in main")
+
+
+class DataConfig(_Group, frozen=True):
+    min_images: _Count = 400
+    """With fewer, the bundled backgrounds join the negative images."""
+    exact_labels_for_16_views: _Count = 400
+    min_objects_for_holdout: _PositiveCount = 15
+    max_held_out_images: _PositiveCount = 600
+    max_initial_truncation: _Share = 0.3
+    """More truncated objects would blur the first roots, and join later."""
+    min_initial_objects: _PositiveCount = 50
+    """With fewer whole objects, truncated ones are used from the start."""
+    min_posed_share: _Share = 0.25
+    """If fewer objects have an azimuth, the others are used from the start."""
+
+
+class AugmentationConfig(_Group, frozen=True):
+    target_objects: _Count = 1100
+    """Each photographed object is learned in as many copies, itself included, as stay within this."""
+    max_copies: _PositiveCount = 6
+    tilt: tuple[_NonNegative, _NonNegative] = (1.0, 6.0)
+    """Degrees, either way."""
+    stretch: tuple[_Positive, _Positive] = (0.94, 1.06)
+    height_spread: Annotated[float, Meta(ge=0, lt=1)] = 0.14
+    """Several meshes stand for a class, so their renderings are made lower or taller by up to this share."""
+
+
+class RenderingConfig(_Group, frozen=True):
+    count: tuple[_PositiveCount, _PositiveCount] = (400, 1400)
+    """The most without photos, and fewer the more photos there are."""
+    object_size: tuple[_PositiveCount, _PositiveCount] = (64, 220)
+    """Pixels."""
+
+
+class InitConfig(_Group, frozen=True):
+    root_area: tuple[_Positive, _Positive] = (40, 78)
+    """Of a view's box, in cells."""
+    size_percentile: Annotated[float, Meta(ge=0, le=100)] = 20
+    """A view's box has the area of the object at this percentile."""
+    root_context: _NonNegative = 1.0
+    """Cells by which a root is wider and taller than its box, so that it sees the outline from both sides."""
+    upscale: _Positive = 2.0
+    """The most that images are enlarged by, unless the median object needs more."""
+    part_strength: _Positive = 0.025
+    """New parts are faint copies of the root. Strong ones would pull the positives to the strongest view."""
+    deformation: _Positive = 0.005
+    """A new part's quadratic deformation cost."""
+    nms_iou: tuple[_Iou, _Iou] = (0.3, 0.5)
+    """The range within which the labels choose it."""
+    nms_ioa: _Iou = 0.8
+
+
+class MiningConfig(_Group, frozen=True):
+    max_violators: _PositiveCount = 10
+    """Violating hypotheses that loss-augmented inference keeps for each positive."""
+    cache_bytes: _PositiveCount = 300_000_000
+    """Of the hard-negative cache."""
+    negatives_per_batch: _PositiveCount = 8000
+    negative_score: _Score = -1.05
+    """Background that scores higher is a hard negative. The margin is at -1."""
+    negative_iou: _Iou = 0.2
+    """A negative overlaps every object less."""
+    cache_margin: _NonNegative = 0.1
+    """A negative further than this outside the margin leaves the cache."""
+    unlabelled_score: _Score = 0.3
+    """Background that scores higher is likely an unlabelled object."""
+    max_unlabelled_share: _NonNegative = 0.15
+    """Of a batch's labelled objects. More are the model's own false positives, and are learned."""
+    min_megapixels: _Positive = 25
+    """A round goes through a smaller set more than once, or some views would meet no negatives."""
+
+
+class SvmConfig(_Group, frozen=True):
+    c: _Positive = 0.012
+    """For a view with `reference_positives`."""
+    reference_positives: _Positive = 300
+    balance: _Share = 0.5
+    """A view's C is multiplied by (reference_positives / its positives) to this power."""
+    balance_range: tuple[_Positive, _Positive] = (0.6, 5.0)
+    viewpoint_weight: _Positive = 5.0
+    """Of the structured term relative to the hinge term at gamma 0."""
+    overlap_weight: _Positive = 1.0
+    """The same at gamma 1. Between, it is interpolated."""
+    min_negative_weight: _Positive = 0.15
+    """Relative to a positive."""
+    tolerance: _Positive = 0.01
+    """The duality gap, as a share of the objective, at which the solver stops."""
+
+
+class PostfitConfig(_Group, frozen=True):
+    bbox_ridge: _Positive = 0.05
+    prior_objects: _PositiveCount = 4
+    """A view's box offset and reported azimuth shrink towards no change, as if by this many objects."""
+    min_score: tuple[_Score, _Score] = (-1.5, -1.0)
+    """The range of the threshold before NMS, which lets `hits_per_megapixel` through."""
+    hits_per_megapixel: _Positive = 900
+    score_threshold: tuple[_Score, _Score] = (-0.9, -0.3)
+    """The range of the default threshold, which maximises F1 on the held-out images."""
+    rendered_score_threshold: tuple[_Score, _Score] = (-0.9, -0.6)
+    """The same if those are renderings, which score higher than photos."""
+    probability_threshold: tuple[_Share, _Share] = (0.2, 0.5)
+    """The same with a refiner."""
+    cascade_recall: _Share = 0.8
+    """Of near-threshold hits, at each stage. Stronger ones fare better, and an object has many hits."""
+
+
+class RefinerConfig(_Group, frozen=True):
+    scanned_megapixels: _Positive = 200
+    """Of training images, for proposals."""
+    hog_samples: _PositiveCount = 3000
+    """For one object. They grow as the square root of the number of objects."""
+    hog_epochs: _Positive = 6
+    deep_samples: _PositiveCount = 400
+    deep_epochs: _Positive = 30
+    proposal_share: Annotated[float, Meta(ge=0, lt=1)] = 0.4
+    """Of the samples. The rest are jittered ground-truth boxes."""
+    object_jitter: tuple[_NonNegative, _NonNegative] = (0.01, 0.2)
+    """Standard deviation, as a share of the box's size."""
+    proposal_jitter: tuple[_NonNegative, _NonNegative] = (0.0, 0.1)
+    regression_iou: _Iou = 0.35
+    """The least from which a box learns to move to an object."""
+    hidden_units: _PositiveCount = 224
+    batch_size: _PositiveCount = 256
+    learning_rate: _Positive = 1e-3
+    weight_decay: _NonNegative = 3.0
+    input_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    huber_delta: _Positive = 0.3
+    azimuth_loss_weight: _NonNegative = 0.5
+    final_epochs_share: _Positive = 0.3
+    """Of the epochs, for the last fit, which includes the validation images."""
+    final_rate_share: _Positive = 0.4
+
+
+class TrainConfig(_Group, frozen=True, kw_only=True):
+    """All that shapes a model besides its data.
+
+    The first fields are keywords of `train`, which documents them. None leaves one to the data.
+    A group may be given as a dict of what differs from its defaults: `TrainConfig(svm={"c": 0.02})`.
+    """
+
+    method: MethodName | None = None
+    views: int | None = None
+    parts: int | None = None
+    gamma: float | None = None
+    mirror: bool | None = None
+    symmetry: int | None = None
+    appearance: Appearance | None = None
+    refine: Refine | None = None
+    elevation: tuple[float, float] = DEFAULT_ELEVATION
+    photos_only: bool = False
+    holdout: float = 0.15
     seed: int = 0
-    copies: int = 1
-    """Of each photographed object that is learned: itself, and slightly distorted ones."""
-    height_spread: float = 0.0
-    """The share by which a rendering may be made lower or taller."""
-    rivals: int = 10
-    """The most hypotheses that compete with each positive under a structured loss."""
-    negative_bytes: int = 300_000_000
-    """The room for hard negatives."""
+
+    schedule: Schedule = field(default_factory=Schedule)
+    data: DataConfig = field(default_factory=DataConfig)
+    augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
+    rendering: RenderingConfig = field(default_factory=RenderingConfig)
+    init: InitConfig = field(default_factory=InitConfig)
+    mining: MiningConfig = field(default_factory=MiningConfig)
+    svm: SvmConfig = field(default_factory=SvmConfig)
+    postfit: PostfitConfig = field(default_factory=PostfitConfig)
+    refiner: RefinerConfig = field(default_factory=RefinerConfig)
+
+    def __post_init__(self) -> None:
+        for name, value, choices in (
+            ("method", self.method, get_args(MethodName)),
+            ("appearance", self.appearance, get_args(Appearance)),
+            ("refiner", self.refine, get_args(Refine)),
+        ):
+            if value is not None and value not in choices:
+                raise InputError(f"unknown {name} '{value}'; choose from {', '.join(choices)}")
+        for name in ("views", "parts", "symmetry", "seed"):
+            if not isinstance(getattr(self, name), Integral | None):
+                raise InputError(f"{name} must be a whole number, not {getattr(self, name)!r}")
+        super().__post_init__()
+        for name, number, least, most in (
+            ("views", self.views, 1, limits.MAX_VIEWS // (2 if self.method == "vdpm" else 1)),
+            ("parts", self.parts, 0, limits.MAX_PARTS),
+            ("gamma", self.gamma, 0, 1),
+            ("symmetry", self.symmetry, 1, limits.MAX_VIEWS),
+            ("holdout", self.holdout, 0, 0.5),
+            ("seed", self.seed, 0, 2**32),
+            ("the lowest elevation", self.elevation[0], -90, 90),
+            ("the highest elevation", self.elevation[1], -90, 90),
+        ):
+            if number is not None and not least <= number <= most:
+                raise InputError(f"{name} must be from {least} to {most}, not {number}")
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        """From a TOML file that gives what differs from the defaults."""
+        try:
+            return msgspec.toml.decode(Path(path).read_text("utf-8-sig"), type=cls)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InputError(f"{path}: {error}") from error
+
+    @property
+    def refiner_kind(self) -> Kind | None:
+        """A named method is the paper's model, and gets no refiner unless one is asked for."""
+        if self.refine is None:
+            return None if self.method else "hog"
+        return None if self.refine == "none" else self.refine

@@ -9,24 +9,26 @@ import psutil
 
 from dpm3d.errors import InputError
 from dpm3d.model.compiled import PART_SIZE
-from dpm3d.training.config import TrainConfig
+from dpm3d.training.class_setup import ClassSetup
 
 _PROGRAM_BYTES = 450e6
-_SEARCH_SHARE = 0.2
-_SEARCH_BYTES_PER_PIXEL = 80
-_SEARCH_BYTES = 80e6
-_COPIES = 3
-"""The examples stand as mined, joined, and joined again for the solver."""
+_IMAGE_SHARE = 0.2
+"""Of the limit, for the images being worked on, unless a single one needs more."""
+_BYTES_PER_THREAD = 80e6
+_BYTES_PER_DECODED_PIXEL = 16
+_BYTES_PER_SEARCHED_PIXEL = 80
+_EXAMPLE_COPIES = 3
+"""Examples exist as mined, as joined, and as joined again for the solver."""
 _ROOT_CELLS = 110
-_FEWEST_NEGATIVES = 2000
+_MIN_CACHED_NEGATIVES = 2000
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-class Budget(NamedTuple):
-    config: TrainConfig
-    """With as many rivals and negatives as fit."""
-    example_bytes: int
-    """All that examples may take, the refiner's included."""
+class MemoryBudget(NamedTuple):
+    setup: ClassSetup
+    """With as many violating hypotheses and cached negatives as fit."""
+    refiner_bytes: int
+    """For the refiner's samples."""
     expected_bytes: int
 
 
@@ -43,32 +45,45 @@ def memory_limit(memory: int | str | None) -> int:
     return int(float(number) * (1024 if binary else 1000) ** (2 + "MGT".index(prefix)))
 
 
-def share_memory(config: TrainConfig, objects: int, depth: int, limit: int) -> Budget:
-    """The number of threads plays no part, so that it cannot change the model."""
-    hypothesis = (
-        depth * (_ROOT_CELLS + PART_SIZE**2 * config.parts) * (3 if config.appearance == "exp" else 1)
-    )
-    all_paired = config.method.start == "aspect" or config.method.pairs == "same azimuth"
-    positives = hypothesis * objects * (1 if all_paired or not config.mirror else 2)
-    wanted_rivals = 0 if config.method.gamma is None else config.rivals
-    truths = 2 if wanted_rivals else 1  # a contest has its own copy
-    least = positives * (truths + min(wanted_rivals, 1)) + _FEWEST_NEGATIVES * hypothesis
-    room = (limit * (1 - _SEARCH_SHARE) - _PROGRAM_BYTES) / _COPIES
-    if room < least:
-        needed = (least * _COPIES + _PROGRAM_BYTES) / (1 - _SEARCH_SHARE)
-        raise InputError(
-            f"training on {objects:,} examples needs {needed / 1e9 + 0.05:.1f} GB of memory, "
-            f"and may use only {limit / 1e9:.2g} GB"
-        )
-    rivals = min(wanted_rivals, 1 + int(0.6 * (room - least) / positives))
-    negatives = min(config.negative_bytes, int(room - positives * (truths + rivals)))
-    expected = _PROGRAM_BYTES + _COPIES * (positives * (truths + rivals) + negatives)
-    return Budget(
-        replace(config, rivals=rivals, negative_bytes=negatives), int(room * _COPIES / 2), int(expected)
+def bytes_per_image(pixels: int, max_scale: float = 0) -> float:
+    """To decode an image and search it at this scale. At a small scale it is still decoded whole."""
+    return _BYTES_PER_THREAD + pixels * max(
+        _BYTES_PER_DECODED_PIXEL, _BYTES_PER_SEARCHED_PIXEL * max_scale**2
     )
 
 
-def threads_within(limit: int, threads: int, largest_picture_pixels: float) -> int:
-    """As many of the threads as have room to search a picture each."""
-    each = _SEARCH_BYTES + _SEARCH_BYTES_PER_PIXEL * largest_picture_pixels
-    return max(min(threads, int(limit * _SEARCH_SHARE / each)), 1)
+def require_memory(limit: int, image_bytes: float, example_bytes: float = 0, objects: int = 0) -> None:
+    """Refuses a limit that cannot hold the program, one image and the examples."""
+    fixed = _PROGRAM_BYTES + _EXAMPLE_COPIES * example_bytes
+    if limit >= (needed := max(fixed / (1 - _IMAGE_SHARE), fixed + image_bytes)):
+        return
+    by_image = image_bytes > _IMAGE_SHARE * needed or not objects
+    raise InputError(
+        f"training on {'pictures this large' if by_image else f'{objects:,} examples'} "
+        f"needs {needed / 1e9 + 0.05:.1f} GB of memory, and may use only {limit / 1e9:.2g} GB; "
+        f"raise --memory{', or scale down the largest pictures' if by_image else ''}"
+    )
+
+
+def share_memory(setup: ClassSetup, objects: int, depth: int, limit: int, image_bytes: float) -> MemoryBudget:
+    """`image_bytes` is for the largest image. Threads play no part, so they cannot change the model."""
+    mining = setup.config.mining
+    hypothesis = depth * (_ROOT_CELLS + PART_SIZE**2 * setup.parts) * (3 if setup.appearance == "exp" else 1)
+    all_paired = setup.method.init == "aspect" or setup.method.pairs == "same azimuth"
+    positives = hypothesis * objects * (1 if all_paired or not setup.mirror else 2)
+    # The structured term holds a second copy of each positive, and at least one violator.
+    structured = setup.method.gamma is not None
+    least = positives * (1 + 2 * structured) + _MIN_CACHED_NEGATIVES * hypothesis
+    require_memory(limit, image_bytes, least, objects)
+    room = (limit - max(limit * _IMAGE_SHARE, image_bytes) - _PROGRAM_BYTES) / _EXAMPLE_COPIES
+    violators = min(mining.max_violators, 1 + int(0.6 * (room - least) / positives))
+    positives *= 1 + (1 + violators) * structured
+    cache = min(mining.cache_bytes, int(room - positives))
+    config = setup.config.replace(mining=mining.replace(max_violators=violators, cache_bytes=cache))
+    expected = _PROGRAM_BYTES + image_bytes + _EXAMPLE_COPIES * (positives + cache)
+    return MemoryBudget(replace(setup, config=config), int(room * _EXAMPLE_COPIES / 2), int(expected))
+
+
+def threads_within(limit: int, threads: int, image_bytes: float) -> int:
+    """As many of the threads as have room for an image each."""
+    return max(min(threads, int(limit * _IMAGE_SHARE / image_bytes)), 1)

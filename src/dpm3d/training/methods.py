@@ -1,21 +1,25 @@
 """The nine methods, as rows of data."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
+
+MethodName: TypeAlias = Literal[
+    "hinge", "pose-dpm", "vdpm", "hinge-vp", "mdpm", "voc", "voc-vp", "3d-constraints", "3d2pm"
+]
 
 
 @dataclass(frozen=True)
 class Method:
-    name: str
-    start: Literal["aspect", "viewpoint"]
-    """What the first views are told apart by."""
+    name: MethodName
+    init: Literal["aspect", "viewpoint"]
+    """What the positives are clustered by, to initialise the mixture components."""
     pairs: Literal["mirror", "same azimuth", "none"]
-    """Whether a view lends its mirror image to a second view, and which azimuth that one reports."""
+    """Whether a view shares its filters, mirrored, with a second view, and which azimuth that one reports."""
     views_given: bool
     """Whether a positive must take a view that its label allows. Otherwise its view is latent."""
     gamma: float | None = None
-    """The share of overlap in the structured loss, the rest being the view's. None is the hinge loss."""
-    parts: Literal["2d", "3d anchors", "3d springs"] = "2d"
+    """The structured loss is gamma × (1 − IoU) + (1 − gamma) × viewpoint loss. None is the hinge loss."""
+    parts: Literal["2d", "3d anchors", "3d deformations"] = "2d"
     staged: bool = False
     """Whether opposite views are merged in stages (López §3.2)."""
 
@@ -35,6 +39,6 @@ METHODS = {
         Method("voc", "aspect", "mirror", views_given=False, gamma=1.0),
         Method("voc-vp", "viewpoint", "mirror", views_given=True, gamma=0.5),
         Method("3d-constraints", "viewpoint", "mirror", views_given=True, gamma=0.5, parts="3d anchors"),
-        Method("3d2pm", "viewpoint", "mirror", views_given=True, gamma=0.5, parts="3d springs"),
+        Method("3d2pm", "viewpoint", "mirror", views_given=True, gamma=0.5, parts="3d deformations"),
     )
 }

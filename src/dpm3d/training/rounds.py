@@ -1,10 +1,12 @@
-"""One round of Pepik's Algorithm 1. It maps a state to the next, and gives the same on any workers."""
+"""One round of Pepik's Algorithm 1: latent positives, then hard-negative mining and the SVM in turns.
+
+A round maps one state to the next, and gives the same result on any workers.
+"""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -12,180 +14,161 @@ from dpm3d.errors import InputError
 from dpm3d.model.interpolation import support_views
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
+from dpm3d.training.class_setup import ClassSetup
+from dpm3d.training.config import MiningConfig, Round
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.data.training_set import State, TrainingSet
+from dpm3d.training.data.training_set import TrainingSet
 from dpm3d.training.init.parts import add_parts
 from dpm3d.training.init.parts_3d import add_parts_3d
-from dpm3d.training.mining.hard_negatives import PHASES, Visit, mine_negatives
+from dpm3d.training.mining.hard_negatives import LEVEL_SUBSETS, MiningTask, mine_negatives
 from dpm3d.training.mining.latent_positives import Positives, mine_positives
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.mining.view_assignment import (
+    augment,
     by_turntable,
-    first_lessons,
-    later_lessons,
-    opposite_lessons,
-    with_distortions,
+    initial_assignments,
+    latent_assignments,
+    opposite_assignments,
 )
-from dpm3d.training.postfit.read_outs import with_box_prediction, with_voted_azimuths
+from dpm3d.training.postfit.box_regressor import with_box_regressor
+from dpm3d.training.postfit.view_azimuths import with_voted_azimuths
+from dpm3d.training.state import TrainingState
 from dpm3d.training.svm.blocks import Blocks
-from dpm3d.training.svm.costs import contest_share, negative_share, view_costs
+from dpm3d.training.svm.costs import c_per_view, negative_weight, structured_weight
 from dpm3d.training.svm.examples import Examples
 from dpm3d.training.svm.solver import solve
 
-_NEGATIVES_PER_BATCH = 8000
-_SUSPECT = 0.3
-"""Background that a mature model scores higher than this is taken for an object with no label."""
-_LEAST_PIXELS = 25e6
-"""A round goes through smaller sets more than once, or some views would meet no negatives."""
-_MOST_UNLABELLED = 0.15
-_KEPT_MARGIN = 0.1
-"""A negative further than this outside its margin is forgotten."""
+Batch = list[tuple[TrainingImage, int]]
+"""Images, each with the subset of its pyramid's levels to search."""
 
 
-@dataclass(frozen=True)
-class Round:
-    """Positives are placed once. Then each batch of pictures is searched for negatives, and solved."""
-
-    title: str
-    batches: int
-    megapixels: float
-    """In one batch, after enlargement."""
-    against: Literal["background", "opposite view", "background, in pairs"] = "background"
-    first_views: bool = False
-    """Whether positives take the views that the method starts from."""
-    adds_parts: bool = False
-    mature: bool = False
-    """Whether the model is good enough for rivals to mean something, and to doubt the labels."""
-    thorough: bool = False
-    """Whether distorted copies are learned too and, where views are given, objects without an azimuth."""
-    with_held_out: bool = False
-
-
-def run_round(plan: Round, training_set: TrainingSet, state: State, workers: Workers) -> State:
-    config = training_set.config
-    if plan.adds_parts:
+def run_round(
+    spec: Round, training_set: TrainingSet, state: TrainingState, workers: Workers
+) -> TrainingState:
+    setup, mining = training_set.setup, training_set.setup.config.mining
+    if spec.adds_parts and setup.parts:
         model = (
-            add_parts_3d(state.model, config, training_set.meshes)
-            if config.method.is_3d
-            else add_parts(state.model, config.parts)
+            add_parts_3d(state.model, setup, training_set.meshes)
+            if setup.method.is_3d
+            else add_parts(state.model, setup.parts, setup.config.init)
         )
-        state = State(model, visits=state.visits, steps=state.steps)
-    positives = _positives(plan, training_set, state.model, workers)
-    too_good = _SUSPECT if plan.mature else math.inf
-    if plan.against == "opposite view":
-        state = _solved(training_set, state, positives, too_good)
-    for batch in batches_of(plan, training_set, state.model.max_scale, state.visits):
-        state = _with_negatives(plan, training_set, state, batch, too_good, workers)
-        state = _solved(training_set, state, positives, too_good)
-    model = with_box_prediction(state.model, positives.sightings)
-    if config.method.start == "aspect":
-        model = with_voted_azimuths(model, positives.sightings)
+        state = TrainingState(model, images_mined=state.images_mined, steps_done=state.steps_done)
+    positives = _positives(spec, training_set, state.model, workers)
+    ignore_above = mining.unlabelled_score if spec.skip_unlabelled else math.inf
+    if spec.negatives == "opposite view":
+        state = _solved(setup, state, positives, ignore_above)
+    for batch in batches_of(spec, training_set, state.model.max_scale, state.images_mined):
+        state = _with_hard_negatives(spec, mining, state, batch, ignore_above, workers)
+        state = _solved(setup, state, positives, ignore_above)
+    model = with_box_regressor(state.model, positives.matches, setup.config.postfit)
+    if setup.method.init == "aspect":
+        model = with_voted_azimuths(model, positives.matches)
     return replace(state, model=model)
 
 
 def batches_of(
-    plan: Round, training_set: TrainingSet, max_scale: float, visits: int
-) -> Iterator[list[tuple[TrainingImage, int]]]:
-    """Scenes and their phases. Rounds go on through the photos in one shuffled order, a phase a lap."""
-    photos = [image for image in training_set.available(plan.with_held_out) if not image.rendered]
-    order = np.random.default_rng(training_set.config.seed).permutation(len(photos))
+    spec: Round, training_set: TrainingSet, max_scale: float, images_mined: int
+) -> Iterator[Batch]:
+    """Rounds continue through the photos in one shuffled order. Levels and flips change with the epoch."""
+    setup = training_set.setup
+    photos = [image for image in training_set.available(spec.use_held_out) if not image.rendered]
+    order = np.random.default_rng(setup.config.seed).permutation(len(photos))
     pixels = sum(image.pixels for image in photos) * max_scale**2
-    laps = min(math.ceil(_LEAST_PIXELS / pixels), PHASES)
-    numbers = iter(range(visits, visits + laps * len(photos)))
-    # New objects may wake an idle view, which has no negatives until a batch is mined after a solve.
-    size = min(plan.megapixels * 1e6, laps * pixels / plan.batches if plan.thorough else math.inf)
-    for _ in range(plan.batches):
-        batch: list[tuple[TrainingImage, int]] = []
-        room = size
+    epochs = min(math.ceil(setup.config.mining.min_megapixels * 1e6 / pixels), LEVEL_SUBSETS)
+    numbers = iter(range(images_mined, images_mined + epochs * len(photos)))
+    batch_pixels = min(
+        spec.megapixels * 1e6, epochs * pixels / spec.batches if spec.split_evenly else math.inf
+    )
+    for _ in range(spec.batches):
+        batch: Batch = []
+        room = batch_pixels
         while room > 0 and len(batch) < len(photos) and (number := next(numbers, None)) is not None:
-            lap, place = divmod(number, len(photos))
-            image = photos[order[place]].turned(lap // 2)
-            flip = training_set.config.mirror and (lap + place) % 2
-            batch.append((image.mirrored() if flip else image, (lap + place) % PHASES))
+            epoch, place = divmod(number, len(photos))
+            image = photos[order[place]].rotated(epoch // 2)
+            flip = setup.mirror and (epoch + place) % 2
+            batch.append((image.mirrored() if flip else image, (epoch + place) % LEVEL_SUBSETS))
             room -= image.pixels * max_scale**2
         if batch:
             yield batch
 
 
-def _positives(plan: Round, training_set: TrainingSet, model: Model, workers: Workers) -> Positives:
-    config = training_set.config
-    if plan.first_views:
-        lessons = first_lessons(config, model, training_set.starting_scenes())
-    elif config.method.views_given and not plan.thorough:
-        lessons = list(later_lessons(config, model, training_set.scenes_with_azimuths()))
+def _positives(spec: Round, training_set: TrainingSet, model: Model, workers: Workers) -> Positives:
+    setup = training_set.setup
+    if spec.initial_views:
+        assignments = initial_assignments(setup, model, training_set.initial_images())
+    elif setup.method.views_given and not spec.use_unposed:
+        assignments = list(latent_assignments(setup, model, training_set.posed_images(spec.use_held_out)))
     else:
-        lessons = list(later_lessons(config, model, training_set.available(plan.with_held_out)))
-    if plan.thorough:
-        lessons = with_distortions(config, lessons)
-    if plan.against == "opposite view":
-        lessons += opposite_lessons(lessons)
-    mine = partial(mine_positives, Miner(model), config, plan.mature)
-    positives = Positives.joined(list(workers.map(mine, by_turntable(model, lessons))))
-    if not positives.sightings:
-        raise InputError(f"no '{config.label}' box can be learned: all are too small or too odd in shape")
+        assignments = list(latent_assignments(setup, model, training_set.available(spec.use_held_out)))
+    if spec.augment:
+        assignments = augment(setup, assignments)
+    if spec.negatives == "opposite view":
+        assignments += opposite_assignments(assignments)
+    mine = partial(mine_positives, Miner(model), setup, spec.structured_loss)
+    positives = Positives.joined(list(workers.map(mine, by_turntable(model, assignments))))
+    if not positives.matches:
+        raise InputError(f"no '{setup.label}' box can be learned: all are too small or too odd in shape")
     return positives
 
 
-def _with_negatives(
-    plan: Round,
-    training_set: TrainingSet,
-    state: State,
-    batch: list[tuple[TrainingImage, int]],
-    too_good: float,
+def _with_hard_negatives(
+    spec: Round,
+    mining: MiningConfig,
+    state: TrainingState,
+    batch: Batch,
+    ignore_above: float,
     workers: Workers,
-) -> State:
-    blends, half = support_views(state.model), max(len(state.model.views) // 2, 1)
-    teams = [blends[at::half] for at in range(half)] if plan.against == "background, in pairs" else [blends]
-    miners = [Miner(state.model, team) for team in teams]
-    room = min(
-        _NEGATIVES_PER_BATCH,
-        training_set.config.negative_bytes // 2 // max(miner.example_bytes for miner in miners),
-    )
-    density = room / len(teams) / sum(image.pixels for image, _ in batch)
-    visits = [Visit(image, phase, math.ceil(density * image.pixels)) for image, phase in batch]
+) -> TrainingState:
+    """Adds the batch's hard negatives to the cache. One that is mined again replaces its older copy."""
+    views, half = support_views(state.model), max(len(state.model.views) // 2, 1)
+    groups = [views[at::half] for at in range(half)] if spec.negatives == "background, in pairs" else [views]
+    miners = [Miner(state.model, group) for group in groups]
+    example_bytes = max(miner.example_bytes for miner in miners)
+    wanted = min(mining.negatives_per_batch, mining.cache_bytes // 2 // example_bytes)
+    per_pixel = wanted / len(groups) / sum(image.pixels for image, _ in batch)
+    tasks = [MiningTask(image, subset, math.ceil(per_pixel * image.pixels)) for image, subset in batch]
     mined = [
-        each for miner in miners for each in workers.map(partial(mine_negatives, miner, too_good), visits)
+        negatives
+        for miner in miners
+        for negatives in workers.map(partial(mine_negatives, miner, mining, ignore_above), tasks)
     ]
     labelled = sum(len(image.targets) for image, _ in batch)
-    if sum(len(each.suspects) for each in mined) > 2 + _MOST_UNLABELLED * labelled:
-        # So many are the model's own mistakes, and sparing them would keep it from learning better.
-        return _with_negatives(plan, training_set, state, batch, math.inf, workers)
-    keys = np.concatenate([state.keys, *(each.keys for each in mined)])
+    if sum(len(each.likely_unlabelled) for each in mined) > 2 + mining.max_unlabelled_share * labelled:
+        # So many must be false positives, which the model has to learn from.
+        return _with_hard_negatives(spec, mining, state, batch, math.inf, workers)
+    keys = np.concatenate([state.cache_keys, *(each.keys for each in mined)])
     newest = np.zeros(len(keys), bool)
     newest[len(keys) - 1 - np.unique(keys[::-1], axis=0, return_index=True)[1]] = True
-    older = state.negatives.where(newest[: len(state.keys)])
+    older = state.cache.where(newest[: len(state.cache_keys)])
     return replace(
         state,
-        negatives=Examples.joined([older, *(each.examples for each in mined)]),
-        keys=keys[newest],
-        suspects=np.concatenate([state.suspects, *(each.suspects for each in mined)]),
-        visits=state.visits + len(batch),
+        cache=Examples.joined([older, *(each.examples for each in mined)]),
+        cache_keys=keys[newest],
+        likely_unlabelled=np.vstack([state.likely_unlabelled, *(each.likely_unlabelled for each in mined)]),
+        images_mined=state.images_mined + len(batch),
     )
 
 
-def _solved(training_set: TrainingSet, state: State, positives: Positives, too_good: float) -> State:
-    """New weights, and the hardest negatives that fit in half of their room."""
-    blocks = Blocks(state.model.weights)
-    room = (
-        training_set.config.negative_bytes
-        / 2
-        * max(len(state.negatives), 1)
-        / max(state.negatives.values.size, 1)
-    )
-    views, shares = np.array([each.view for each in positives.sightings]), positives.examples.costs
-    prices = view_costs(state.model, views, shares)
-    groups = (
-        (positives.examples, prices[views]),
+def _solved(
+    setup: ClassSetup, state: TrainingState, positives: Positives, ignore_above: float
+) -> TrainingState:
+    """Solves the SVM, and shrinks the cache to the hardest negatives that fit in half of it."""
+    svm, mining, blocks = setup.config.svm, setup.config.mining, Blocks(state.model.weights)
+    capacity = mining.cache_bytes / 2 * max(len(state.cache), 1) / max(state.cache.values.size, 1)
+    views, sample_weights = np.array([match.view for match in positives.matches]), positives.hinge.costs
+    c = c_per_view(svm, state.model, views, sample_weights)
+    terms = (
+        (positives.hinge, c[views]),
         (
-            positives.contests,
-            contest_share(training_set.config.method.gamma) * prices[views[: len(positives.contests)]],
+            positives.structured,
+            structured_weight(svm, setup.method.gamma) * c[views[: len(positives.structured)]],
         ),
-        (state.negatives, negative_share(shares.sum(), room) * prices[state.keys[:, 0]]),
+        (state.cache, negative_weight(svm, sample_weights.sum(), capacity) * c[state.cache_keys[:, 0]]),
     )
-    examples = Examples.joined([replace(group, costs=group.costs * price) for group, price in groups])
-    solution = solve(examples, blocks.size, blocks.lower_bounds())
-    violations = solution.violations[len(examples) - len(state.negatives) :]
+    examples = Examples.joined([replace(term, costs=term.costs * factor) for term, factor in terms])
+    solution = solve(examples, blocks.size, blocks.lower_bounds(), svm.tolerance)
+    violations = solution.violations[len(examples) - len(state.cache) :]
     ranks = (-violations).argsort(kind="stable").argsort()
-    kept = (violations > -_KEPT_MARGIN) & (violations - 1 < too_good) & (ranks < room)
+    kept = (violations > -mining.cache_margin) & (violations - 1 < ignore_above) & (ranks < capacity)
     model = replace(state.model, weights=blocks.weights_of(solution.weights))
-    return replace(state, model=model, negatives=state.negatives.where(kept), keys=state.keys[kept])
+    return replace(state, model=model, cache=state.cache.where(kept), cache_keys=state.cache_keys[kept])

@@ -1,41 +1,56 @@
-"""Carrying out a plan, from the start or from its checkpoint."""
+"""One class's training from end to end, or from its checkpoint."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dpm3d.features.extractor import Extractor
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import open_workers
 from dpm3d.training.card import card_of
 from dpm3d.training.checkpoints import Workspace
-from dpm3d.training.data.training_set import State, TrainingSet
-from dpm3d.training.data.unlabelled import report_suspects
-from dpm3d.training.init.roots import first_model
-from dpm3d.training.memory import threads_within
-from dpm3d.training.plan import Plan, build_course
-from dpm3d.training.postfit.held_out_evaluation import Assessment, with_cascade
-from dpm3d.training.postfit.read_outs import with_typical_azimuths
+from dpm3d.training.class_setup import ClassSetup
+from dpm3d.training.data.checking import CheckedData
+from dpm3d.training.data.training_set import TrainingSet, build_training_set
+from dpm3d.training.init.roots import initial_model
+from dpm3d.training.memory import bytes_per_image, share_memory, threads_within
+from dpm3d.training.mining.hard_negatives import report_unlabelled
+from dpm3d.training.postfit.cascade_thresholds import with_cascade
+from dpm3d.training.postfit.held_out_evaluation import Validation
+from dpm3d.training.postfit.view_azimuths import with_median_azimuths
+from dpm3d.training.state import TrainingState
 from dpm3d.training.steps import Step, duration, plan_steps, run_steps
 
-_LEAST_AREA = 0.2
-"""A picture that is searched at a small scale is still decoded whole."""
 _log = logging.getLogger(__name__)
 
 
-def carry_out(plan: Plan, workspace: Workspace, memory: int, threads: int, cluster: object) -> Model:
-    with open_workers(threads, cluster) as workers:
-        training_set, truth = build_course(plan, workspace.folder, workers)
-        state = workspace.load(plan.features) or State(first_model(training_set, workers))
+def run_training(
+    setup: ClassSetup,
+    features: Extractor,
+    data: CheckedData,
+    workspace: Workspace,
+    memory: int,
+    threads: int,
+    cluster: object,
+) -> Model:
+    objects = len(data.objects) * setup.copies + setup.renderings
+    decoding = bytes_per_image(max((image.pixels for image in data.images), default=0))
+    share_memory(setup, objects, features.depth, memory, decoding)  # refuses before anything is rendered
+    with open_workers(threads_within(memory, threads, decoding), cluster) as workers:
+        training_set, ground_truth = build_training_set(setup, features, data, workspace.folder, workers)
+        state = workspace.load(features) or TrainingState(initial_model(training_set, workers))
+
     max_scale = state.model.max_scale
-    assessment = Assessment(training_set, truth, plan.settings.refiner, plan.budget.example_bytes)
-    steps = plan_steps(training_set, assessment, max_scale)
-    largest = max(image.pixels for image in training_set.images) * max(max_scale**2, _LEAST_AREA)
-    with open_workers(threads_within(memory, threads, largest), cluster) as workers:
-        _announce(training_set, steps, state.steps, workers.count, plan.budget.expected_bytes)
+    searching = bytes_per_image(max(image.pixels for image in training_set.images), max_scale)
+    budget = share_memory(setup, objects, features.depth, memory, searching)
+    training_set = replace(training_set, setup=budget.setup)
+    steps = plan_steps(training_set, Validation(training_set, ground_truth, budget.refiner_bytes), max_scale)
+    with open_workers(threads_within(memory, threads, searching), cluster) as workers:
+        _announce(training_set, steps, state.steps_done, workers.count, budget.expected_bytes)
         state = run_steps(steps, state, workspace, workers)
-        model = with_cascade(with_typical_azimuths(state.model, training_set), training_set, workers)
-    report_suspects(state.suspects, plan.sources.dataset, model.label)
-    return replace(model, card=card_of(model, training_set, plan.sources.dataset, plan.intake))
+        model = with_cascade(with_median_azimuths(state.model, training_set), training_set, workers)
+    report_unlabelled(state.likely_unlabelled, ground_truth, model.label)
+    return replace(model, card=card_of(model, training_set, data))
 
 
 def _announce(
@@ -43,9 +58,9 @@ def _announce(
 ) -> None:
     _log.info(
         "%s '%s' by %s on %d objects in %d pictures: about %s and up to %.1f GB.",
-        "Going on training" if done else "Training",
-        training_set.config.label,
-        training_set.config.method.name,
+        "Resuming training of" if done else "Training",
+        training_set.setup.label,
+        training_set.setup.method.name,
         sum(len(image.targets) for image in training_set.images),
         len(training_set.images),
         duration(sum(step.seconds for step in steps[done:]) / cores),

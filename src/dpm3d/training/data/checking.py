@@ -1,6 +1,7 @@
-"""The user's pictures, checked one by one and made into scenes."""
+"""The user's pictures, checked one by one and made into training images."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,56 +9,72 @@ from pathlib import Path
 
 import numpy as np
 
-from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.fingerprints import fingerprint
 from dpm3d.datasets.plausibility import label_warnings, require_stated_sizes
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.errors import InputError
-from dpm3d.io.images import read_image
+from dpm3d.io.images import image_size, read_image
 from dpm3d.metrics.kitti_levels import NEIGHBOURS
-from dpm3d.runtime.workers import Workers
+from dpm3d.runtime.workers import open_workers
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
+from dpm3d.training.data.sources import Sources
 from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.memory import bytes_per_image, require_memory, threads_within
 
 _NAMED = 3
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Intake:
+class CheckedData:
+    sources: Sources
     pictures: list[Picture]
     images: list[TrainingImage]
     fingerprints: list[str]
     skipped: dict[str, int]
     """How many objects are not learned, by reason."""
 
+    @property
+    def objects(self) -> Objects:
+        return Objects.concatenate([image.targets for image in self.images])
 
-def take_in(dataset: Dataset, backgrounds: Sequence[Path], label: str, workers: Workers) -> Intake:
+
+def check_data(sources: Sources, label: str, memory: int, threads: int, cluster: object) -> CheckedData:
     """Every picture is decoded now, so that a bad one cannot end the run later."""
+    dataset, backgrounds = sources.dataset, sources.backgrounds
     listed = [*dataset, *(Picture(str(path), path) for path in backgrounds)]
     if lost := next((picture for picture in listed if picture.path is None), None):
         raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
     require_stated_sizes(dataset)
     for warning in label_warnings(dataset, label):
         _log.warning("%s", warning)
-    inspected = list(workers.map(_inspect, [picture.path for picture in listed if picture.path]))
+    paths = [picture.path for picture in listed if picture.path]
+    decoding = bytes_per_image(max((math.prod(image_size(path)) for path in paths), default=0))
+    require_memory(memory, decoding)
+    with open_workers(threads_within(memory, threads, decoding), cluster) as workers:
+        inspected = list(workers.map(_inspect, paths))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
-    lookalike = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
-    images = [training_image_of(picture, label, lookalike) for picture in pictures]
-    images[len(dataset) :] = [replace(image, surely_empty=True) for image in images[len(dataset) :]]
+    neighbour = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
+    images = [training_image_of(picture, label, neighbour) for picture in pictures]
+    images[len(dataset) :] = [replace(image, is_negative=True) for image in images[len(dataset) :]]
     skipped = _report_skipped(pictures, label)
     if len(dataset) and not any(len(image.targets) for image in images):
         raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
-    return Intake(pictures, images, [mark for _, mark in inspected], skipped)
+    return CheckedData(sources, pictures, images, [digest for _, digest in inspected], skipped)
 
 
-def training_image_of(picture: Picture, label: str, lookalike: str | None = None) -> TrainingImage:
-    """Objects that scoring would not count either way are neither learned nor taken for background."""
+def training_image_of(picture: Picture, label: str, neighbour: str | None = None) -> TrainingImage:
+    """The one place where training decides which labels to learn and which to ignore.
+
+    Ignored, and so neither positive nor background, are the class's unusable objects, all crowd regions,
+    and the objects of a `neighbour` class, such as KITTI's vans for cars.
+    """
     assert picture.path and picture.size
     objects = picture.objects[np.isfinite(picture.objects.boxes).all(axis=1)]
-    own = objects.labelled(label)
-    usable = own & (skip_reasons(objects, picture.size) == "")
+    of_class = objects.labelled(label)
+    usable = of_class & (skip_reasons(objects, picture.size) == "")
     ordered = np.sort(objects.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
     marked: Objects = replace(
         objects, boxes=boxes.clip(ordered, *picture.size), labels=np.array(label), difficult=~usable
@@ -66,7 +83,7 @@ def training_image_of(picture: Picture, label: str, lookalike: str | None = None
         picture.path,
         picture.size,
         marked[usable],
-        marked[own | objects.crowd | objects.labelled(lookalike or label)],
+        marked[of_class | objects.crowd | objects.labelled(neighbour or label)],
     )
 
 

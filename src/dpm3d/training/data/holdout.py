@@ -1,29 +1,38 @@
-"""Which pictures are kept from the model until it has been measured."""
+"""The validation split: images that are held out until the model has been measured."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+import cv2
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.vq import vq
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from dpm3d.arrays import Ints, Mask
+from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.io.images import read_image
 from dpm3d.runtime.workers import Workers
-from dpm3d.training.data.lookalikes import lookalike_groups
+from dpm3d.training.config import TrainConfig
 from dpm3d.training.data.training_image import TrainingImage
 
-_FEWEST_OBJECTS = 15
-_FEWEST_GROUPS = 24
-_MOST_PICTURES = 600
+_MIN_GROUPS = 24
+_THUMBNAIL = (8, 6)
+_MAX_CLUSTERED = 2000
+"""Clustering is quadratic, so further pictures join the group of their nearest clustered one."""
 
 
-def choose_held_out(images: Sequence[TrainingImage], share: float, seed: int, workers: Workers) -> Mask:
-    """Whole instances, with about this share of the objects. None if that would leave too little."""
+def choose_held_out(images: Sequence[TrainingImage], config: TrainConfig, workers: Workers) -> Mask:
+    """Whole instances, with about `config.holdout` of the objects. None if that would leave too little."""
     counts = np.array([len(image.targets) for image in images])
     held = np.zeros(len(images), bool)
-    if counts.sum() < _FEWEST_OBJECTS or share == 0:
+    if counts.sum() < config.data.min_objects_for_holdout or config.holdout == 0:
         return held
-    share = min(share, _MOST_PICTURES / len(images))
-    groups, rng = _groups(images, max(_FEWEST_GROUPS, round(3 / share)), workers), np.random.default_rng(seed)
+    share = min(config.holdout, config.data.max_held_out_images / len(images))
+    groups, rng = (
+        _groups(images, max(_MIN_GROUPS, round(3 / share)), workers),
+        np.random.default_rng(config.seed),
+    )
     objects = np.bincount(groups, counts)
     # Groups with objects and groups without each give their share, unless one group is most of its kind.
     for kind, amounts in ((objects > 0, objects), (objects == 0, np.bincount(groups))):
@@ -33,13 +42,13 @@ def choose_held_out(images: Sequence[TrainingImage], share: float, seed: int, wo
             if nearer and taken + amounts[group] <= whole / 2:
                 held |= groups == group
                 taken += int(amounts[group])
-    directed = np.array([np.isfinite(image.targets.azimuths).any() for image in images])
-    leaves_azimuths = directed[~held].any() or not directed.any()
+    posed = np.array([np.isfinite(image.targets.azimuths).any() for image in images])
+    leaves_azimuths = posed[~held].any() or not posed.any()
     return held & bool(counts[held].any() and leaves_azimuths)
 
 
 def _groups(images: Sequence[TrainingImage], count: int, workers: Workers) -> Ints:
-    """Pictures that share an instance are in one group. Those that name none go with their lookalikes."""
+    """Pictures that share an instance are in one group. Those that name none are grouped by look."""
     unnamed = [image.path for image in images if not any(image.targets.instances)]
     looks = dict(zip(unnamed, lookalike_groups(unnamed, count, workers).tolist(), strict=True))
     names: dict[object, int] = {}
@@ -51,3 +60,20 @@ def _groups(images: Sequence[TrainingImage], count: int, workers: Workers) -> In
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), (len(images) + len(names),) * 2)
     groups: Ints = connected_components(graph, directed=False)[1][: len(images)]
     return groups
+
+
+def lookalike_groups(paths: Sequence[Path], count: int, workers: Workers) -> Ints:
+    """Clusters thumbnails into at most `count` groups, so that frames of one scene stay together.
+
+    File names do not tell: KITTI's are shuffled.
+    """
+    if len(paths) <= count:
+        return np.arange(len(paths))
+    thumbnails = np.array(list(workers.map(_thumbnail, paths)))
+    sample = thumbnails[:: -(-len(paths) // _MAX_CLUSTERED)]
+    groups: Ints = fcluster(linkage(sample, "ward"), count, "maxclust")[vq(thumbnails, sample)[0]] - 1
+    return groups
+
+
+def _thumbnail(path: Path) -> Floats:
+    return cv2.resize(read_image(path), _THUMBNAIL, interpolation=cv2.INTER_AREA).ravel().astype(float)

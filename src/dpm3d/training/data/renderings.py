@@ -12,24 +12,14 @@ from dpm3d.datasets.dataset import Picture
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.synthetic import render_dataset
 from dpm3d.runtime.workers import Workers
-from dpm3d.structures.objects import Objects
-from dpm3d.training.config import TrainConfig
+from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.data.training_image import TrainingImage
 
-_OBJECT_SIZE = (64, 220)
 
-
-def render_count(photographed: Objects) -> int:
-    """The more photos there are, the less renderings add, above all if their azimuths are exact."""
-    return max(1400 - 2 * int(photographed.exact_azimuths.sum()) - len(photographed) // 2, 400)
-
-
-def render_scenes(
+def render_images(
     meshes: Sequence[Mesh],
-    config: TrainConfig,
-    count: int,
-    elevation: tuple[float, float],
+    setup: ClassSetup,
     backgrounds: Sequence[Path],
     folder: Path,
     workers: Workers,
@@ -38,23 +28,26 @@ def render_scenes(
     render = partial(
         render_dataset,
         meshes,
-        label=config.label,
-        elevation=elevation,
+        label=setup.label,
+        elevation=setup.config.elevation,
         backgrounds=backgrounds,
-        object_size=_OBJECT_SIZE,
+        object_size=setup.config.rendering.object_size,
         workers=workers,
     )
-    laps = max(count // 3 // (len(meshes) * config.views), 1)
-    supports = np.linspace(0, 360 / config.symmetry, config.views, endpoint=False)
-    turning = render(folder / "turntables", azimuths=np.tile(supports, laps), seed=2 * config.seed).dataset
-    each = math.ceil(max(count - len(turning), count / 2) / len(meshes))
-    scattered = render(folder / "scattered", azimuths=each, seed=2 * config.seed + 1).dataset
+    count = setup.renderings
+    turntables = max(count // 3 // (len(meshes) * setup.views), 1)
+    supports = np.linspace(0, 360 / setup.symmetry, setup.views, endpoint=False)
+    turning = render(
+        folder / "turntables", azimuths=np.tile(supports, turntables), seed=2 * setup.config.seed
+    ).dataset
+    per_mesh = math.ceil(max(count - len(turning), count / 2) / len(meshes))
+    scattered = render(folder / "scattered", azimuths=per_mesh, seed=2 * setup.config.seed + 1).dataset
     pictures = [replace(picture, name=str(picture.path)) for picture in (*turning, *scattered)]
     return pictures, [
         replace(
-            training_image_of(picture, config.label),
+            training_image_of(picture, setup.label),
             rendered=True,
-            turntable=at // config.views if at < len(turning) else None,
+            turntable=at // setup.views if at < len(turning) else None,
         )
         for at, picture in enumerate(pictures)
     ]

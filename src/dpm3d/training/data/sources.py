@@ -10,10 +10,7 @@ from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.synthetic import bundled_backgrounds
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import find_images
-from dpm3d.training.options import TrainOptions
-
-_ENOUGH_PICTURES = 400
-"""With fewer, the bundled backgrounds join the negatives."""
+from dpm3d.training.config import TrainConfig
 
 
 @dataclass(frozen=True)
@@ -24,18 +21,19 @@ class Sources:
 
 
 def gather_sources(
-    settings: TrainOptions,
+    config: TrainConfig,
+    label: str,
     data: Dataset | PathLike | None,
     meshes: Sequence[Mesh],
     negatives: PathLike | None,
 ) -> Sources:
-    if data is None and (settings.photos_only or not meshes):
+    if data is None and (config.photos_only or not meshes):
         raise InputError("there is nothing to learn from: name labelled pictures, or meshes to render")
-    dataset = Dataset(()) if data is None else _labelled(data, settings.label)
+    dataset = Dataset(()) if data is None else _labelled(data, label)
     backgrounds = [] if negatives is None else find_images(negatives)
     if negatives is not None and not backgrounds:
         raise InputError(f"{negatives}: holds no pictures")
-    if len(dataset) + len(backgrounds) < _ENOUGH_PICTURES:
+    if len(dataset) + len(backgrounds) < config.data.min_images:
         backgrounds += bundled_backgrounds()
     return Sources(dataset, tuple(meshes), tuple(backgrounds))
 

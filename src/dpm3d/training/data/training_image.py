@@ -1,4 +1,4 @@
-"""Training pictures as the miners see them."""
+"""A training image: a file, its labels, and the transform to apply on reading it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from dpm3d.io.images import read_image
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 
-_MOST_IN_CROWD = 0.3
+_MAX_IOA_WITH_CROWD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +22,12 @@ class TrainingImage:
     size: tuple[int, int]
     targets: Objects
     """The objects to learn from."""
-    occupied: Objects
-    """All that is not background: the targets, and difficult, skipped and crowd objects."""
+    non_background: Objects
+    """The targets, and the ignored objects and regions, which are marked difficult."""
     number: int = 0
-    """Its place among the scenes of a course."""
+    """Its index in the training set."""
     held_out: bool = False
-    surely_empty: bool = False
+    is_negative: bool = False
     """Given as a picture without the object, so that no hit in it is taken for an unlabelled one."""
     rendered: bool = False
     turntable: int | None = None
@@ -50,15 +50,15 @@ class TrainingImage:
         return PlanarImage.of(pixels)
 
     def mirrored(self) -> Self:
-        targets, occupied = (
+        targets, non_background = (
             replace(
                 objects,
                 boxes=boxes.mirror(objects.boxes, self.size[0]),
                 azimuths=viewpoints.mirror(objects.azimuths),
             )
-            for objects in (self.targets, self.occupied)
+            for objects in (self.targets, self.non_background)
         )
-        return replace(self, targets=targets, occupied=occupied, flipped=not self.flipped)
+        return replace(self, targets=targets, non_background=non_background, flipped=not self.flipped)
 
     def distorted(self, tilt: float, across: float, down: float) -> Self:
         """Tilted by so many degrees, then stretched. Boxes move and stretch, and stay upright."""
@@ -72,22 +72,26 @@ class TrainingImage:
             return replace(objects, boxes=boxes.clip(placed, width, height))
 
         return replace(
-            self, size=(width, height), targets=moved(self.targets), occupied=moved(self.occupied), warp=warp
+            self,
+            size=(width, height),
+            targets=moved(self.targets),
+            non_background=moved(self.non_background),
+            warp=warp,
         )
 
-    def turned(self, quarters: int) -> Self:
-        """An empty picture on its side or head, which is as good as a new one."""
-        if not self.surely_empty:
+    def rotated(self, quarters: int) -> Self:
+        """A negative image turned by quarters, which gives new negatives. Other images stay upright."""
+        if not self.is_negative:
             return self
         width, height = self.size
         return replace(self, size=(height, width) if quarters % 2 else self.size, quarter_turns=quarters % 4)
 
-    def is_clear(self, windows: Floats, overlap: float, besides: Floats | None = None) -> Mask:
-        """Which windows lie outside crowds, and overlap no object by this much, `besides` one box."""
-        crowd = self.occupied.crowd
-        others = self.occupied.boxes[~crowd]
+    def is_clear(self, windows: Floats, iou: float, besides: Floats | None = None) -> Mask:
+        """Which windows lie outside crowds, and have less than this IoU with every object `besides` one."""
+        crowd = self.non_background.crowd
+        others = self.non_background.boxes[~crowd]
         if besides is not None:
             others = others[~np.isclose(others, besides).all(axis=1)]
-        on_object = boxes.pairwise_iou(windows, others) >= overlap
-        in_crowd = boxes.pairwise_ioa(windows, self.occupied.boxes[crowd]) >= _MOST_IN_CROWD
+        on_object = boxes.pairwise_iou(windows, others) >= iou
+        in_crowd = boxes.pairwise_ioa(windows, self.non_background.boxes[crowd]) >= _MAX_IOA_WITH_CROWD
         return np.asarray(~np.hstack([on_object, in_crowd]).any(axis=1))

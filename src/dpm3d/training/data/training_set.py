@@ -1,63 +1,76 @@
-"""All that one training run reads, and the state that it carries from round to round."""
+"""All that the rounds of one class read: photos, renderings and meshes."""
 
-from dataclasses import dataclass, field, replace
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from dpm3d.arrays import Floats, Ints
+from dpm3d.datasets.dataset import Dataset
 from dpm3d.features.extractor import Extractor
 from dpm3d.geometry.mesh import Mesh
-from dpm3d.model.model import Model
-from dpm3d.training.config import TrainConfig
+from dpm3d.geometry.synthetic import bundled_backgrounds
+from dpm3d.runtime.workers import Workers
+from dpm3d.training.class_setup import ClassSetup
+from dpm3d.training.data.checking import CheckedData
+from dpm3d.training.data.holdout import choose_held_out
+from dpm3d.training.data.renderings import render_images
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.svm.examples import Examples
 
-_CUT_OFF = 0.3
-_ENOUGH_TO_START = 50
-_ENOUGH_KNOWN = 0.25
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    config: TrainConfig
+    setup: ClassSetup
     features: Extractor
     images: tuple[TrainingImage, ...]
     meshes: tuple[Mesh, ...] = ()
 
-    def available(self, with_held_out: bool) -> list[TrainingImage]:
-        return [image for image in self.images if with_held_out or not image.held_out]
+    def available(self, use_held_out: bool) -> list[TrainingImage]:
+        return [image for image in self.images if use_held_out or not image.held_out]
 
-    def starting_scenes(self) -> list[TrainingImage]:
-        """With the objects that views start from. Cut-off ones would blur them, so they wait."""
-        images = self.available(with_held_out=False)
+    def initial_images(self) -> list[TrainingImage]:
+        """With the objects that initialise the views. Truncated ones are left out, if enough remain."""
+        images, data = self.available(use_held_out=False), self.setup.config.data
         whole = [
-            replace(image, targets=image.targets[image.targets.truncations < _CUT_OFF]) for image in images
+            replace(image, targets=image.targets[image.targets.truncations < data.max_initial_truncation])
+            for image in images
         ]
         azimuths = np.concatenate([image.targets.azimuths for image in whole])
-        count = len(azimuths) if self.config.method.start == "aspect" else np.isfinite(azimuths).sum()
-        return [image for image in (whole if count >= _ENOUGH_TO_START else images) if len(image.targets)]
+        count = len(azimuths) if self.setup.method.init == "aspect" else np.isfinite(azimuths).sum()
+        return [
+            image for image in (whole if count >= data.min_initial_objects else images) if len(image.targets)
+        ]
 
-    def scenes_with_azimuths(self) -> list[TrainingImage]:
-        """Without the objects that lack an azimuth, unless those are nearly all.
+    def posed_images(self, use_held_out: bool) -> list[TrainingImage]:
+        """With only the objects that have an azimuth, unless those are few.
 
-        A weak model would put them for good in a view of the right shape that faces the wrong way.
+        A weak model would put the others for good in a view of the right shape that faces the wrong way.
         """
-        images = self.available(with_held_out=False)
-        known = [
+        images = self.available(use_held_out)
+        posed = [
             replace(image, targets=image.targets[np.isfinite(image.targets.azimuths)]) for image in images
         ]
-        some, every = (sum(len(image.targets) for image in group) for group in (known, images))
-        return known if some >= _ENOUGH_KNOWN * every else images
+        some, every = (sum(len(image.targets) for image in group) for group in (posed, images))
+        return posed if some >= self.setup.config.data.min_posed_share * every else images
 
 
-@dataclass(frozen=True, eq=False)
-class State:
-    model: Model
-    negatives: Examples = field(default_factory=lambda: Examples.joined([]))
-    keys: Ints = field(default_factory=lambda: np.empty((0, 6), int))
-    """One row for each negative, as in `Negatives`."""
-    suspects: Floats = field(default_factory=lambda: np.empty((0, 6)))
-    visits: int = 0
-    """How many pictures have been searched for negatives."""
-    steps: int = 0
-    """How many steps of the schedule are done."""
+def build_training_set(
+    setup: ClassSetup, features: Extractor, data: CheckedData, folder: Path, workers: Workers
+) -> tuple[TrainingSet, Dataset]:
+    """Renders into `folder`. Also returns the ground truth as it was given, with a record for each image."""
+    pictures, images, meshes = data.pictures, data.images, data.sources.meshes
+    if setup.renderings:
+        _log.info("Rendering about %d pictures of %d meshes.", setup.renderings, len(meshes))
+        backgrounds = [image.path for image in images if not len(image.non_background)]
+        more_pictures, more_images = render_images(
+            meshes, setup, backgrounds or bundled_backgrounds(), folder, workers
+        )
+        pictures, images = pictures + more_pictures, images + more_images
+    # Renderings are held out only if there are no photos.
+    eligible = data.images if len(data.sources.dataset) else images
+    held = set(np.flatnonzero(choose_held_out(eligible, setup.config, workers)))
+    numbered = tuple(replace(image, number=at, held_out=at in held) for at, image in enumerate(images))
+    ground_truth = replace(data.sources.dataset, pictures=tuple(pictures))
+    return TrainingSet(setup, features, numbered, meshes), ground_truth

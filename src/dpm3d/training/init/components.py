@@ -1,4 +1,4 @@
-"""What the labels decide: a model's views, the scale to search at, and how close two objects may be."""
+"""What the labels' statistics decide: the mixture components, the largest scale and the NMS thresholds."""
 
 from typing import NamedTuple
 
@@ -9,103 +9,109 @@ from dpm3d.limits import MAX_SCALE
 from dpm3d.model.model import NmsConfig, View
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import TrainConfig
+from dpm3d.training.class_setup import ClassSetup
+from dpm3d.training.config import InitConfig
 from dpm3d.training.data.training_image import TrainingImage
 
-_AREAS = (40, 78)
-"""The least and greatest box, in coarse cells."""
-_SIDES = (3, 40)
-_SMALL = 20
-"""A template is the size of the object at this percentile."""
-_USUAL_ENLARGEMENT = 2.0
-_FEWEST_NEIGHBOURS = 8
-_SURVIVING = 97
-_OVERLAPS, _COVERAGE = (0.3, 0.5), 0.8
-_ENOUGH_FOR_SCALE, _ENOUGH_FOR_SHAPE = 50, 200
+_SIDE_RANGE = (3, 40)
+"""Of a view's box, in cells."""
+_MIN_NEIGHBOURS = 8
+_NMS_PERCENTILE = 97
+_MIN_PHOTOS_FOR_SCALE, _MIN_PHOTOS_FOR_SHAPE = 50, 200
 
 
-class Templates(NamedTuple):
+class Components(NamedTuple):
     views: tuple[View, ...]
     max_scale: float
 
 
-def choose_templates(config: TrainConfig, images: list[TrainingImage], cell: int) -> Templates:
-    """Photos know better than renderings how large objects are, and what shape if they show every side."""
+def choose_components(setup: ClassSetup, images: list[TrainingImage], cell: int) -> Components:
+    """Sizes come from the photos if there are enough, and shapes too if enough have exact azimuths."""
     every = Objects.concatenate([image.targets for image in images])
     real = Objects.concatenate([image.targets for image in images if not image.rendered])
-    max_scale = _enlargement(boxes.areas((real if len(real) >= _ENOUGH_FOR_SCALE else every).boxes) / cell**2)
-    objects = real if real.exact_azimuths.sum() >= _ENOUGH_FOR_SHAPE else every
-    sizes = boxes.sizes(objects.boxes) * max_scale / cell
-    if config.method.start == "aspect":
-        return Templates(_by_aspect(config, sizes), max_scale)
-    return Templates(_by_viewpoint(config, objects, sizes), max_scale)
-
-
-def choose_suppression(images: list[TrainingImage]) -> NmsConfig:
-    """As strict as it can be while nearly all labelled objects would survive their neighbours."""
-    own = (image.targets.boxes for image in images)
-    overlaps = np.concatenate(
-        [np.triu(boxes.pairwise_iou(each, each), 1).max(axis=1, initial=0) for each in own]
+    max_scale = _max_scale(
+        setup.config.init,
+        boxes.areas((real if len(real) >= _MIN_PHOTOS_FOR_SCALE else every).boxes) / cell**2,
     )
-    return NmsConfig(float(np.percentile(overlaps, _SURVIVING).clip(*_OVERLAPS)), _COVERAGE)
+    objects = real if real.exact_azimuths.sum() >= _MIN_PHOTOS_FOR_SHAPE else every
+    sizes = boxes.sizes(objects.boxes) * max_scale / cell
+    if setup.method.init == "aspect":
+        return Components(_by_aspect(setup, sizes), max_scale)
+    return Components(_by_viewpoint(setup, objects, sizes), max_scale)
 
 
-def _enlargement(areas: Floats) -> float:
-    small, usual = np.sqrt(_AREAS[0] / np.percentile(areas, [_SMALL, 50])).tolist()
+def choose_nms(init: InitConfig, images: list[TrainingImage]) -> NmsConfig:
+    """The lowest IoU threshold at which nearly all ground-truth boxes would survive their neighbours."""
+    per_image = (image.targets.boxes for image in images)
+    ious = np.concatenate(
+        [np.triu(boxes.pairwise_iou(each, each), 1).max(axis=1, initial=0) for each in per_image]
+    )
+    return NmsConfig(float(np.percentile(ious, _NMS_PERCENTILE).clip(*init.nms_iou)), init.nms_ioa)
+
+
+def _max_scale(init: InitConfig, areas: Floats) -> float:
+    small, usual = np.sqrt(init.root_area[0] / np.percentile(areas, [init.size_percentile, 50])).tolist()
     if small > 1:
-        return round(float(min(small, max(usual, _USUAL_ENLARGEMENT), MAX_SCALE)), 2)
+        return round(float(min(small, max(usual, init.upscale), MAX_SCALE)), 2)
     # Large objects are searched for down to about half the size of the small ones.
     return round(float(np.clip(2.5 * small, 0.02, 1)), 2)
 
 
-def _by_aspect(config: TrainConfig, sizes: Floats) -> tuple[View, ...]:
-    sides = (False, True) if config.mirror else (False,)
-    count = min(max(config.views // len(sides), 1), len(sizes))
+def _by_aspect(setup: ClassSetup, sizes: Floats) -> tuple[View, ...]:
+    sides = (False, True) if setup.mirror else (False,)
+    count = min(max(setup.views // len(sides), 1), len(sizes))
     groups = np.array_split(sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")], count)
-    return tuple(View(root, side, _size_of(group)) for root, group in enumerate(groups) for side in sides)
+    return tuple(
+        View(root, side, _size_of(setup.config.init, group))
+        for root, group in enumerate(groups)
+        for side in sides
+    )
 
 
-def _by_viewpoint(config: TrainConfig, objects: Objects, sizes: Floats) -> tuple[View, ...]:
-    spacing = 360 / config.symmetry / config.views
-    pairs = config.method.pairs if config.mirror else "none"
+def _by_viewpoint(setup: ClassSetup, objects: Objects, sizes: Floats) -> tuple[View, ...]:
+    spacing = 360 / setup.symmetry / setup.views
+    pairs = setup.method.pairs if setup.mirror else "none"
     views: list[View] = []
-    for index in range(config.views):
-        azimuth, twin = index * spacing, -index % config.views
+    for index in range(setup.views):
+        azimuth, twin = index * spacing, -index % setup.views
         if pairs == "mirror" and twin < index:
             views.append(View(twin, True, views[twin].size, azimuth))
             continue
-        distances = viewpoints.distance(objects.azimuths, azimuth, config.symmetry)
-        if config.mirror:
-            distances = np.minimum(
-                distances, viewpoints.distance(objects.azimuths, -azimuth, config.symmetry)
-            )
-        near = distances <= max(spacing / 2, nearest_few(distances))
-        size = _size_of(sizes[near])
+        distances = viewpoints.distance(objects.azimuths, azimuth, setup.symmetry)
+        if setup.mirror:
+            distances = np.minimum(distances, viewpoints.distance(objects.azimuths, -azimuth, setup.symmetry))
+        near = distances <= max(spacing / 2, neighbourhood_radius(distances))
+        size = _size_of(setup.config.init, sizes[near])
         views.append(
-            View(index, False, _at_one_height(size, sizes) if config.method.is_3d else size, azimuth)
+            View(
+                index,
+                False,
+                _at_height(size, _size_of(setup.config.init, sizes)[1]) if setup.method.is_3d else size,
+                azimuth,
+            )
         )
     if pairs == "same azimuth":
         views += [View(view.root, True, view.size, view.azimuth) for view in views]
     return tuple(views)
 
 
-def nearest_few(distances: Floats) -> float:
-    """The distance within which a view finds enough labels to start from."""
+def neighbourhood_radius(distances: Floats) -> float:
+    """The distance within which a view finds enough labels to be initialised."""
     known = np.sort(distances[np.isfinite(distances)])
-    return float(known[:_FEWEST_NEIGHBOURS][-1])
+    return float(known[:_MIN_NEIGHBOURS][-1])
 
 
-def _size_of(sizes: Floats) -> tuple[float, float]:
+def _size_of(init: InitConfig, sizes: Floats) -> tuple[float, float]:
     aspect = np.exp(np.median(np.log(sizes[:, 0] / sizes[:, 1])))
-    area = np.clip(np.percentile(sizes.prod(axis=1), _SMALL), *_AREAS)
+    area = np.clip(np.percentile(sizes.prod(axis=1), init.size_percentile), *init.root_area)
     return _bounded(np.sqrt([area * aspect, area / aspect]))
 
 
-def _at_one_height(size: tuple[float, float], sizes: Floats) -> tuple[float, float]:
+def _at_height(size: tuple[float, float], height: float) -> tuple[float, float]:
     """The views of a 3D model share one scale, and turning an object hardly changes its height."""
-    return _bounded(np.multiply(size, _size_of(sizes)[1] / size[1]))
+    return _bounded(np.multiply(size, height / size[1]))
 
 
 def _bounded(size: Floats) -> tuple[float, float]:
-    width, height = np.minimum(size * max(_SIDES[0] / size.min(), 1), _SIDES[1]).tolist()
+    width, height = np.minimum(size * max(_SIDE_RANGE[0] / size.min(), 1), _SIDE_RANGE[1]).tolist()
     return width, height

@@ -1,5 +1,6 @@
-"""A 2D model's first parts, placed where its roots are strongest (Felzenszwalb et al. 2010, §5.2)."""
+"""A 2D model's initial parts, placed greedily on its roots' energy (Felzenszwalb et al. 2010, §5.2)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,14 @@ from scipy.ndimage import zoom
 from dpm3d.arrays import Floats
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Model, Part
+from dpm3d.training.config import InitConfig
 
-FIRST_STIFFNESS = 0.005
-_FIRST_STRENGTH = 0.025
-"""New parts are faint copies of the root. Strong ones would pull the positives to the strongest view."""
 _PASSES = 4
+_ENERGY_LEFT_UNDER_A_PART = 0.1
+"""Not 0, so that parts spread out even on a small root."""
 
 
-def add_parts(model: Model, count: int) -> Model:
+def add_parts(model: Model, count: int, init: InitConfig) -> Model:
     fine_roots = [at_part_resolution(root) for root in model.weights.roots]
     anchors = [_cover(energy_of(fine), count) for fine in fine_roots]
     views = []
@@ -34,9 +35,13 @@ def add_parts(model: Model, count: int) -> Model:
         )
         views.append(replace(view, parts=tuple(parts)))
     filters = np.array(
-        [first_filter(fine, *at) for fine, own in zip(fine_roots, anchors, strict=True) for at in own]
+        [
+            initial_filter(fine, at, init.part_strength)
+            for fine, corners in zip(fine_roots, anchors, strict=True)
+            for at in corners
+        ]
     )
-    deformations = np.tile([0, 0, FIRST_STIFFNESS, FIRST_STIFFNESS], (len(filters), 1))
+    deformations = np.tile([0, 0, init.deformation, init.deformation], (len(filters), 1))
     return replace(
         model, views=tuple(views), weights=replace(model.weights, filters=filters, deformations=deformations)
     )
@@ -48,7 +53,7 @@ def at_part_resolution(root: Floats) -> Floats:
 
 
 def energy_of(cells: Floats) -> Floats:
-    """How much each cell of a filter rewards edges. The last channel only marks the picture's border."""
+    """The squared norm of each cell's positive weights, without the last channel, which marks the border."""
     energy: Floats = np.square(cells[..., :-1].clip(0)).sum(axis=2)
     return energy
 
@@ -58,10 +63,11 @@ def window_sums(energy: Floats) -> Floats:
     return sums
 
 
-def first_filter(fine_root: Floats, x: int, y: int) -> Floats:
-    """The corner may lie outside the root, by up to a part's side."""
+def initial_filter(fine_root: Floats, corner: Sequence[int], strength: float) -> Floats:
+    """A scaled patch of the upsampled root. Its corner may lie outside the root, by up to a part's side."""
+    x, y = corner
     padded = np.pad(fine_root, [(PART_SIZE, PART_SIZE), (PART_SIZE, PART_SIZE), (0, 0)])
-    return _FIRST_STRENGTH * padded[y + PART_SIZE : y + 2 * PART_SIZE, x + PART_SIZE : x + 2 * PART_SIZE]
+    return strength * padded[y + PART_SIZE : y + 2 * PART_SIZE, x + PART_SIZE : x + 2 * PART_SIZE]
 
 
 def _cover(energy: Floats, count: int) -> list[tuple[int, int]]:
@@ -71,9 +77,7 @@ def _cover(energy: Floats, count: int) -> list[tuple[int, int]]:
         anchors = anchors[len(anchors) == count :]
         left = energy.copy()
         for x, y in anchors:
-            left[y : y + PART_SIZE, x : x + PART_SIZE] *= (
-                0.1  # not 0, so that parts spread out even on a small root
-            )
+            left[y : y + PART_SIZE, x : x + PART_SIZE] *= _ENERGY_LEFT_UNDER_A_PART
         sums = window_sums(left)
         y, x = divmod(int(sums.argmax()), sums.shape[1])
         anchors.append((x, y))

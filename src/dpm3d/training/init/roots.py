@@ -1,4 +1,4 @@
-"""The first model: roots alone, with just enough in their filters to break ties."""
+"""The initial model: root filters alone, near zero, with just enough in them to break ties."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,28 +14,24 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
-from dpm3d.training.init.components import choose_suppression, choose_templates
+from dpm3d.training.init.components import choose_components, choose_nms
 from dpm3d.training.mining.view_assignment import views_of_like_aspect
 
 _NOISE = 1e-5
 """The peaks of a random filter are random windows, which make the first negatives."""
-_CONTEXT = 1.0
-"""Cells by which a root is wider and taller than its box, so that it sees the outline from both sides."""
-_MOST_SCENES = 1500
+_MAX_SAMPLED_IMAGES = 1500
 
 
-def first_model(training_set: TrainingSet, workers: Workers) -> Model:
-    config, depth, rng = (
-        training_set.config,
-        training_set.features.depth,
-        np.random.default_rng(training_set.config.seed),
-    )
-    images = training_set.starting_scenes()
-    views, max_scale = choose_templates(config, images, training_set.features.cell)
-    # Blended roots must have one centre, so the sides of a 3D model's are all even.
-    unit = 2 if config.method.is_3d else 1
+def initial_model(training_set: TrainingSet, workers: Workers) -> Model:
+    setup, depth = training_set.setup, training_set.features.depth
+    rng = np.random.default_rng(setup.config.seed)
+    images = training_set.initial_images()
+    views, max_scale = choose_components(setup, images, training_set.features.cell)
+    # Interpolated roots must have one centre, so the sides of a 3D model's are all even.
+    unit = 2 if setup.method.is_3d else 1
     shapes = {
-        view.root: [unit * round((side + _CONTEXT) / unit) for side in view.size[::-1]] for view in views
+        view.root: [unit * round((side + setup.config.init.root_context) / unit) for side in view.size[::-1]]
+        for view in views
     }
     roots = tuple(rng.normal(0, _NOISE, (*shape, depth)).astype(np.float32) for shape in shapes.values())
     weights = Weights(
@@ -44,14 +40,14 @@ def first_model(training_set: TrainingSet, workers: Workers) -> Model:
         np.zeros((0, 4)),
         np.zeros((len(roots), 2)),
     )
-    model = Model(config.label, views, weights, training_set.features, max_scale, symmetry=config.symmetry)
-    model = replace(model, nms=choose_suppression(training_set.available(with_held_out=True)))
-    if config.method.start == "aspect" and config.mirror:
-        sampled = images[:: len(images) // _MOST_SCENES + 1]
+    model = Model(setup.label, views, weights, training_set.features, max_scale, symmetry=setup.symmetry)
+    model = replace(model, nms=choose_nms(setup.config.init, training_set.available(use_held_out=True)))
+    if setup.method.init == "aspect" and setup.mirror:
+        sampled = images[:: len(images) // _MAX_SAMPLED_IMAGES + 1]
         found = [each for group in workers.map(partial(_asymmetries, model), sampled) for each in group]
         for index, root in enumerate(roots):
-            own = np.reshape([cells for owner, cells in found if owner == index], (-1, root.size))
-            root += 100 * _NOISE * _main_direction(own, root.ravel()).reshape(root.shape)
+            asymmetries = np.reshape([cells for owner, cells in found if owner == index], (-1, root.size))
+            root += 100 * _NOISE * _principal_component(asymmetries, root.ravel()).reshape(root.shape)
     return model
 
 
@@ -71,7 +67,7 @@ def _asymmetries(model: Model, image: TrainingImage) -> list[tuple[int, Floats]]
     return found
 
 
-def _main_direction(rows: Floats, guess: Floats) -> Floats:
+def _principal_component(rows: Floats, guess: Floats) -> Floats:
     """By power iteration. Among asymmetries, it tells objects that face left from those that face right."""
     for _ in range(30):
         guess = rows @ guess @ rows

@@ -1,83 +1,105 @@
-"""Hard negatives: the best hits away from every object (Pepik Algorithm 1, line 14)."""
+"""Hard-negative mining: the best hits away from every object (Pepik Algorithm 1, line 14)."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.datasets.dataset import Dataset
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
 from dpm3d.inference.scan import ScanJob, walk_pyramid
 from dpm3d.inference.searches import ExactSearch
 from dpm3d.structures import boxes
+from dpm3d.training.config import MiningConfig
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.mining.miner import Miner
 from dpm3d.training.svm.examples import Examples
 
-PHASES = 3
-"""One visit searches every third level of the pyramid, and later visits the others."""
-_FLOOR = -1.05
-_NEAR_AN_OBJECT = 0.2
-_WHOLE = 0.9
+LEVEL_SUBSETS = 3
+"""One pass over an image searches every third level of its pyramid, and later passes the others."""
+_MIN_SHARE_INSIDE = 0.9
+_NAMED = 5
+_log = logging.getLogger(__name__)
 
 
-class Visit(NamedTuple):
+class MiningTask(NamedTuple):
     image: TrainingImage
-    phase: int
-    most: int
-    """How many negatives it may yield."""
+    level_subset: int
+    max_negatives: int
 
 
-class Negatives(NamedTuple):
+class HardNegatives(NamedTuple):
     examples: Examples
     keys: Ints
-    """(N, 6): view, scene, orientation, step, x and y, by which one that is mined again is known."""
-    suspects: Floats
-    """(M, 6): scene, box and score of hits that look like objects which nobody labelled."""
+    """(N, 6): view, image number, orientation, level, x and y. They identify a negative in the cache."""
+    likely_unlabelled: Floats
+    """(M, 6): image number, box and score of hits that look like objects which nobody labelled."""
 
 
 class _Mined(NamedTuple):
-    step: int
+    level_index: int
     level: Level
     hit: Array
 
 
-def mine_negatives(miner: Miner, too_good: float, visit: Visit) -> Negatives:
-    """A whole window that scores over `too_good` is not learned as background, nor is any that touches it."""
-    image, mined = visit.image, _background_hits(miner, visit)
+def mine_negatives(
+    miner: Miner, mining: MiningConfig, ignore_above: float, task: MiningTask
+) -> HardNegatives:
+    """A window inside the image that scores over `ignore_above` is left out, with those that overlap it."""
+    image, mined = task.image, _background_hits(miner, mining, task)
     hits = joined([each.hit for each in mined])
     found = window_boxes(miner.compiled, hits)
-    whole = boxes.areas(boxes.clip(found, *image.size)) > _WHOLE * boxes.areas(found)
-    suspects = np.flatnonzero(whole & (hits["score"] > too_good) & (not image.surely_empty))
-    apart = (boxes.pairwise_iou(found, found[suspects]) < _NEAR_AN_OBJECT).all(axis=1)
-    kept = [mined[at] for at in np.flatnonzero(apart)[: visit.most]]
+    inside = boxes.areas(boxes.clip(found, *image.size)) > _MIN_SHARE_INSIDE * boxes.areas(found)
+    unlabelled = np.flatnonzero(inside & (hits["score"] > ignore_above) & (not image.is_negative))
+    apart = (boxes.pairwise_iou(found, found[unlabelled]) < mining.negative_iou).all(axis=1)
+    kept = [mined[at] for at in np.flatnonzero(apart)[: task.max_negatives]]
     views, upright = (
         miner.compiled.components["view"],
         boxes.mirror(found, image.size[0]) if image.flipped else found,
     )
     orientation = 2 * image.quarter_turns + image.flipped
     keys = [
-        (views[hit["component"]], image.number, orientation, step, hit["x"], hit["y"])
-        for step, _, hit in kept
+        (views[hit["component"]], image.number, orientation, level_index, hit["x"], hit["y"])
+        for level_index, _, hit in kept
     ]
-    return Negatives(
+    return HardNegatives(
         Examples.joined([Examples.negative(1.0, miner.features(level, hit)) for _, level, hit in kept]),
         np.array(keys, int).reshape(-1, 6),
-        np.reshape([(image.number, *upright[at], hits["score"][at]) for at in suspects[:1]], (-1, 6)),
+        np.reshape([(image.number, *upright[at], hits["score"][at]) for at in unlabelled[:1]], (-1, 6)),
     )
 
 
-def _background_hits(miner: Miner, visit: Visit) -> list[_Mined]:
+def _background_hits(miner: Miner, mining: MiningConfig, task: MiningTask) -> list[_Mined]:
     """Best first."""
-    image, planar = visit.image, visit.image.planar()
+    image, planar = task.image, task.image.planar()
     job = ScanJob(
-        ExactSearch(miner.scorer), range(miner.pyramid.last_level(planar) + 1), _FLOOR, miner.model.padding
+        ExactSearch(miner.scorer),
+        range(miner.pyramid.last_level(planar) + 1),
+        mining.negative_score,
+        miner.model.padding,
     )
-    groups = miner.pyramid.octave_groups(job.levels)[visit.phase :: PHASES]
+    groups = miner.pyramid.octave_groups(job.levels)[task.level_subset :: LEVEL_SUBSETS]
     mined = []
-    for _, step, level, hits in walk_pyramid(planar, miner.pyramid, [job], groups):
+    for _, level_index, level, hits in walk_pyramid(planar, miner.pyramid, [job], groups):
         if len(hits := best_first(hits)):
             found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)
-            clear = hits.compress(image.is_clear(found, _NEAR_AN_OBJECT))
-            mined += [_Mined(step, level, hit) for hit in clear[: visit.most]]
+            clear = hits.compress(image.is_clear(found, mining.negative_iou))
+            mined += [_Mined(level_index, level, hit) for hit in clear[: task.max_negatives]]
     return sorted(mined, key=lambda each: -each.hit["score"])
+
+
+def report_unlabelled(unlabelled: Floats, dataset: Dataset, label: str) -> None:
+    """Warns of the images with likely unlabelled objects, given as in `HardNegatives`."""
+    places: dict[int, str] = {}
+    for number, *box, _ in unlabelled[(-unlabelled[:, -1]).argsort()]:
+        corners = ", ".join(f"{side:.0f}" for side in box)
+        places.setdefault(int(number), f"{dataset.pictures[int(number)].name} at {corners}")
+    if places:
+        _log.warning(
+            "Something very like an unlabelled '%s' was not used as background, in %d of the pictures: %s.",
+            label,
+            len(places),
+            "; ".join(list(places.values())[:_NAMED]),
+        )

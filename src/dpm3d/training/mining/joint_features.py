@@ -18,8 +18,8 @@ from dpm3d.runtime.simd import cursor
 from dpm3d.training.svm.blocks import BIAS_GAIN, DEFORMATION_GAINS, SMALL, Blocks
 
 _ROOT = -1
-_CUT = np.dtype([(name, "i8") for name in ("part_id", "x", "y", "width", "height", "mirrored")])
-"""A rectangle of cells from a star's position: a part's on the fine grid, or a root's on the coarse one."""
+_PATCH = np.dtype([(name, "i8") for name in ("part_id", "x", "y", "width", "height", "mirrored")])
+"""A rectangle of cells relative to a hit's position, on the part features' grid or the root features'."""
 
 
 class SparseVector(NamedTuple):
@@ -33,27 +33,30 @@ class SparseVector(NamedTuple):
 
 
 class ComponentFeatures:
-    """Makes the feature vectors of one star's hits."""
+    """Makes the feature vectors of one mixture component's hits."""
 
-    def __init__(self, model: Model, blend: InterpolatedView, blocks: Blocks) -> None:
+    def __init__(self, model: Model, interpolated: InterpolatedView, blocks: Blocks) -> None:
         self._order = np.asarray(model.features.mirror_order, np.int64)
-        parts = component_parts(model, blend)
-        deformations, biases, priors, filters, cuts = [], [], [], [], []
-        for index, share in blend.weights:
+        parts = component_parts(model, interpolated)
+        deformations, biases, priors, filters, patches = [], [], [], [], []
+        for index, weight in interpolated.weights:
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
-            biases.append((blocks.biases[view.root], SMALL, share * BIAS_GAIN))
-            priors.append((blocks.priors[view.root], SMALL, share))
-            filters.append((blocks.roots[view.root], rows * columns * len(self._order), share))
-            cuts.append((_ROOT, *root_corner(model, view), columns, rows, view.mirrored))
+            biases.append((blocks.biases[view.root], SMALL, weight * BIAS_GAIN))
+            priors.append((blocks.priors[view.root], SMALL, weight))
+            filters.append((blocks.roots[view.root], rows * columns * len(self._order), weight))
+            patches.append((_ROOT, *root_corner(model, view), columns, rows, view.mirrored))
         for part in parts:
             deformations.append((blocks.deformations[part.sources[0][1].deformation], SMALL, part.presence))
-            for view, own, share in part.sources:
-                filters.append((blocks.filters[own.filter], PART_SIZE * PART_SIZE * len(self._order), share))
-                cuts.append((part.part_id, *part.anchor, PART_SIZE, PART_SIZE, view.mirrored))
+            for view, source, weight in part.sources:
+                filters.append(
+                    (blocks.filters[source.filter], PART_SIZE * PART_SIZE * len(self._order), weight)
+                )
+                patches.append((part.part_id, *part.anchor, PART_SIZE, PART_SIZE, view.mirrored))
         in_order = *deformations, *biases, *priors, *filters
         self._starts, self._lengths, self._gains = map(np.array, zip(*in_order, strict=True))
-        self._cuts, self.size, self._root_count = np.array(cuts, _CUT), self._lengths.sum(), len(biases)
+        self._patches = np.array(patches, _PATCH)
+        self.size, self._root_count = self._lengths.sum(), len(biases)
         self._part_ids = np.array([part.part_id for part in parts], int)
         length = model.weights.deformations.shape[1]
         lifts = [
@@ -67,15 +70,15 @@ class ComponentFeatures:
         values = np.zeros(self.size, np.float32)
         parts, axes, _ = self._lifts.shape
         small_blocks = values[: (parts + 2 * self._root_count) * SMALL].reshape(-1, SMALL)
-        shifts = hit["displacements"][self._part_ids]
-        moves = np.einsum("pij,pj->pi", self._lifts[..., :2], shifts) + self._lifts[..., 2]
+        displacements = hit["displacements"][self._part_ids]
+        moves = np.einsum("pij,pj->pi", self._lifts[..., :2], displacements) + self._lifts[..., 2]
         small_blocks[:parts, : 2 * axes] = -np.hstack([moves, moves**2]) * DEFORMATION_GAINS[2 * axes]
         small_blocks[parts:, 0] = np.repeat([1, level.is_first_octave], self._root_count)
         x, y, cells = int(hit["x"]), int(hit["y"]), values[small_blocks.size :]
-        _cut_cells(
+        _copy_patches(
             (*level.root_features,),
             (*level.part_features,),
-            self._cuts,
+            self._patches,
             x,
             y,
             hit["displacements"],
@@ -86,24 +89,31 @@ class ComponentFeatures:
 
 
 @kernel
-def _cut_cells(
-    coarse: Planes, fine: Planes, cuts: Array, x: int, y: int, shifts: Ints, order: Ints, out: Floats
+def _copy_patches(
+    root_features: Planes,
+    part_features: Planes,
+    patches: Array,
+    x: int,
+    y: int,
+    displacements: Ints,
+    order: Ints,
+    out: Floats,
 ) -> None:
-    """Write the cuts one after another, each as the stored filter sees it."""
+    """Write the patches one after another, each as the stored filter sees it."""
     depth, row_out = len(order), cursor(out)
-    spare = np.empty(cuts["width"].max() * depth, np.float32)
-    for cut in cuts:
-        if cut.part_id == _ROOT:
-            (cells, grid_x, grid_y), left, top = coarse, x, y
+    spare = np.empty(patches["width"].max() * depth, np.float32)
+    for patch in patches:
+        if patch.part_id == _ROOT:
+            (cells, grid_x, grid_y), left, top = root_features, x, y
         else:
-            (cells, grid_x, grid_y) = fine
-            left, top = 2 * x + shifts[cut.part_id, 0], 2 * y + shifts[cut.part_id, 1]
-        for row in range(top + cut.y - grid_y, top + cut.y - grid_y + cut.height):
-            target = cursor(spare) if cut.mirrored else row_out
-            copy_run(cursor(cells), cells.shape, left + cut.x - grid_x, row, cut.width, target)
-            for column in range(cut.width if cut.mirrored else 0):
+            (cells, grid_x, grid_y) = part_features
+            left, top = 2 * x + displacements[patch.part_id, 0], 2 * y + displacements[patch.part_id, 1]
+        for row in range(top + patch.y - grid_y, top + patch.y - grid_y + patch.height):
+            target = cursor(spare) if patch.mirrored else row_out
+            copy_run(cursor(cells), cells.shape, left + patch.x - grid_x, row, patch.width, target)
+            for column in range(patch.width if patch.mirrored else 0):
                 for channel in range(depth):
                     row_out[column * depth + channel] = target[
-                        (cut.width - 1 - column) * depth + order[channel]
+                        (patch.width - 1 - column) * depth + order[channel]
                     ]
-            row_out = row_out + cut.width * depth
+            row_out = row_out + patch.width * depth

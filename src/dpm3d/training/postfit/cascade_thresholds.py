@@ -1,7 +1,7 @@
 """Learning the thresholds of `fast` search from the hits on and around labelled objects.
 
 A model scores its own training objects too well, so the thresholds come from weak hits: those of the wrong
-size or view, or beside an object, that only just clear the floor.
+size or view, or beside an object, that only just clear `min_score`.
 """
 
 from dataclasses import replace
@@ -30,61 +30,81 @@ from dpm3d.model.model import Cascade, Model
 from dpm3d.runtime.scratch import Scratch, borrowed_scratch
 from dpm3d.runtime.workers import Workers, open_workers
 from dpm3d.structures import boxes
+from dpm3d.training.config import PostfitConfig
+from dpm3d.training.data.training_set import TrainingSet
 
-_MOST_OBJECTS = 120
+_MAX_OBJECTS = 120
 _OCTAVES = (-0.8, -0.4, 0.0, 0.4, 0.8)
 """The sizes at which an object is searched, from the one that fits it."""
 _CELLS_AROUND = 5
-_WEAK = 0.25
-"""How far from the floor a weak hit's score may lie, in standard deviations of all the peaks' scores."""
-_KEPT_SHARE = 0.8
-"""Of weak hits, at each stage. Stronger ones fare better, and an object has many hits."""
+_NEAR_THRESHOLD = 0.25
+"""How far from `min_score` a weak hit's score may lie, in standard deviations of all the peaks' scores."""
 
 
 class _Samples(NamedTuple):
-    """The peaks of each star's scores, however low."""
+    """The peaks of each component's scores, however low."""
 
     components: Ints
     scores: Floats
-    gains: Floats
-    """(hits, identities): what each part added."""
+    part_scores: Floats
+    """(hits, part ids): each part's score, less its deformation cost."""
 
 
-def learn_cascade(model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0) -> Cascade:
+def learn_cascade(
+    model: Model, dataset: Dataset, *, workers: Workers, seed: int = 0, recall: float | None = None
+) -> Cascade:
     """The cascade for a model, from a bounded sample of the objects that carry its label."""
+    recall = PostfitConfig().cascade_recall if recall is None else recall
     objects = _sampled_objects(dataset, model.label, seed)
     prepared = PreparedModel(model)
     compiled, search = prepared.compiled, partial(_samples_around, prepared)
     samples = _joined(list(workers.map(search, objects)))
-    # The tails are heavy, so that a star with no weak hit still learns from its nearest.
-    distances = (samples.scores - model.min_score) / max(_WEAK * samples.scores.std(), 1e-6)
-    weakness = (1 + distances**2) ** -3
-    mean_gains = partial(_mean_gains, compiled, len(model.weights.filters), samples)
-    gains = mean_gains(weakness)
-    merits = gains - mean_gains(np.ones_like(weakness))
-    surprises = _surprises(sorted_by_priority(compiled, merits), gains, samples, model.part_count)
-    slacks = np.quantile(surprises, _KEPT_SHARE, axis=0, weights=weakness, method="inverted_cdf")
-    return Cascade(gains, merits, slacks)
+    # The tails are heavy, so that a component with no weak hit still learns from its nearest.
+    distances = (samples.scores - model.min_score) / max(_NEAR_THRESHOLD * samples.scores.std(), 1e-6)
+    sample_weights = (1 + distances**2) ** -3
+    mean_part_scores = partial(_mean_part_scores, compiled, len(model.weights.filters), samples)
+    part_scores = mean_part_scores(sample_weights)
+    priority = part_scores - mean_part_scores(np.ones_like(sample_weights))
+    residuals = _residuals(sorted_by_priority(compiled, priority), part_scores, samples, model.part_count)
+    margins = np.quantile(residuals, recall, axis=0, weights=sample_weights, method="inverted_cdf")
+    return Cascade(part_scores, priority, margins)
 
 
-def _mean_gains(compiled: CompiledModel, filters: int, samples: _Samples, weights: Floats) -> Floats:
+def with_cascade(model: Model, training_set: TrainingSet, workers: Workers) -> Model:
+    """Learned from the photos, if any shows an object."""
+    config = training_set.setup.config
+    photos = [image for image in training_set.images if not image.rendered and len(image.targets)]
+    pictures = (
+        Picture(str(each.path), each.path, each.targets, each.size) for each in photos or training_set.images
+    )
+    cascade = learn_cascade(
+        model,
+        Dataset(tuple(pictures)),
+        workers=workers,
+        seed=config.seed,
+        recall=config.postfit.cascade_recall,
+    )
+    return replace(model, cascade=cascade)
+
+
+def _mean_part_scores(compiled: CompiledModel, filters: int, samples: _Samples, weights: Floats) -> Floats:
     """For each of the model's part filters, the weighted mean of what it added."""
-    by_star = (samples.components == np.arange(len(compiled))[:, None]) * weights
+    by_component = (samples.components == np.arange(len(compiled))[:, None]) * weights
     owners, shares = part_components(compiled), filter_weights(compiled, filters)
-    sums = (by_star @ samples.gains)[owners, compiled.parts["part_id"]] @ shares
-    means: Floats = sums / np.maximum(by_star.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
+    sums = (by_component @ samples.part_scores)[owners, compiled.parts["part_id"]] @ shares
+    means: Floats = sums / np.maximum(by_component.sum(axis=1)[owners] @ shares, np.finfo(float).tiny)
     return means
 
 
-def _surprises(compiled: CompiledModel, gains: Floats, samples: _Samples, most_parts: int) -> Floats:
-    """(hits, 1 + most_parts): how much more than usual the last 0, 1, 2... parts of each hit added."""
-    usual = filter_weights(compiled, len(gains)) @ gains
-    surprises = np.zeros((len(samples.components), 1 + most_parts))
+def _residuals(compiled: CompiledModel, part_scores: Floats, samples: _Samples, most_parts: int) -> Floats:
+    """(hits, 1 + most_parts): the score of each hit's last 0, 1, 2... parts, minus its expected value."""
+    expected = filter_weights(compiled, len(part_scores)) @ part_scores
+    residuals = np.zeros((len(samples.components), 1 + most_parts))
     for component, (start, stop) in enumerate(compiled.components["parts"].tolist()):
         own = samples.components == component
-        beyond = samples.gains[own][:, compiled.parts_of(component)["part_id"]] - usual[start:stop]
-        surprises[own, 1 : 1 + stop - start] = beyond[:, ::-1]
-    return surprises.cumsum(axis=1)
+        beyond = samples.part_scores[own][:, compiled.parts_of(component)["part_id"]] - expected[start:stop]
+        residuals[own, 1 : 1 + stop - start] = beyond[:, ::-1]
+    return residuals.cumsum(axis=1)
 
 
 def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Picture, Floats]]:
@@ -95,7 +115,7 @@ def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Pict
         usable += [(picture, box) for box in own.boxes[skip_reasons(own, picture.size) == ""]]
     if not usable:
         raise InputError(f"no '{label}' in {dataset.source or 'the data'} is usable; `dpm3d check` says why")
-    return [usable[index] for index in np.random.default_rng(seed).permutation(len(usable))[:_MOST_OBJECTS]]
+    return [usable[index] for index in np.random.default_rng(seed).permutation(len(usable))[:_MAX_OBJECTS]]
 
 
 def _samples_around(prepared: PreparedModel, labelled: tuple[Picture, Floats]) -> _Samples:
@@ -106,10 +126,10 @@ def _samples_around(prepared: PreparedModel, labelled: tuple[Picture, Floats]) -
     found = []
     with borrowed_scratch() as scratch:
         for octaves in _OCTAVES:
-            step = round(fitting + octaves * prepared.pyramid.interval)
-            unit = prepared.pyramid.stride(step)
-            window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * unit), unit)
-            level = crop_level(prepared, planar, step, window, scratch)
+            level_index = round(fitting + octaves * prepared.pyramid.interval)
+            stride = prepared.pyramid.stride(level_index)
+            window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * stride), stride)
+            level = crop_level(prepared, planar, level_index, window, scratch)
             found.append(_samples_in(level, window, prepared.scorer, scratch))
     return _joined(found)
 

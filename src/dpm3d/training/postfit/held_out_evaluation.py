@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.dataset import Dataset
 from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.nms import non_max_suppression
 from dpm3d.metrics import evaluate
@@ -21,102 +19,84 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures.detections import Detections
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
-from dpm3d.training.postfit import score_thresholds
-from dpm3d.training.postfit.cascade_thresholds import learn_cascade
-from dpm3d.training.postfit.interpolation_bias import with_bulge
+from dpm3d.training.postfit.cascade_thresholds import with_cascade
+from dpm3d.training.postfit.interpolation_bias import with_interpolation_bias
+from dpm3d.training.postfit.score_thresholds import best_threshold, with_min_score
 from dpm3d.training.refiner.fitting import fit_refiner
+from dpm3d.training.refiner.samples import RefinerImage
 
-SCANNED_MEGAPIXELS = 200
-"""Of training pictures, whose candidates teach the refiner."""
 _EVERYTHING = DetectionFilter(-math.inf)
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Assessment:
+class Validation:
+    """The step that fits all that needs unseen images, and puts the held-out accuracy on the card."""
+
     training_set: TrainingSet
-    truth: Dataset
-    """The labels as they were given, with a picture for each scene."""
-    refiner: Kind | None
-    memory: int
+    ground_truth: Dataset
+    """The labels as they were given, with a record for each training image."""
+    refiner_bytes: int
 
     def __call__(self, model: Model, workers: Workers) -> Model:
-        held = [image for image in self.training_set.images if image.held_out]
-        model = with_bulge(model, self.training_set.images, workers)
-        model = score_thresholds.with_floor(model, self.training_set.images, workers)
-        searched = list(workers.map(partial(_search, ClassDetector(model), self.refiner), held))
+        images, config = self.training_set.images, self.training_set.setup.config
+        held, postfit = [image for image in images if image.held_out], config.postfit
+        model = with_min_score(with_interpolation_bias(model, images, workers), images, postfit, workers)
+        found = list(workers.map(partial(_search, ClassDetector(model), config.refiner_kind), held))
         result = self._score(
-            held, [own[non_max_suppression(own.boxes, own.scores, model.nms)] for own in searched]
+            held, [each[non_max_suppression(each.boxes, each.scores, model.nms)] for each in found]
         )
         rendered = any(image.rendered for image in held)
-        model = replace(
-            model,
-            threshold=score_thresholds.best_threshold(
-                result, *(score_thresholds.RAW_FROM_RENDERINGS if rendered else score_thresholds.RAW)
-            ),
-        )
-        if self.refiner:
-            candidates = {image.number: own for image, own in zip(held, searched, strict=True)}
-            model, refined = self._refined(model, self.refiner, candidates, workers)
+        score_range = postfit.rendered_score_threshold if rendered else postfit.score_threshold
+        model = replace(model, threshold=best_threshold(result, *score_range))
+        if config.refiner_kind:
+            proposals = {image.number: each for image, each in zip(held, found, strict=True)}
+            model, refined = self._with_refiner(model, config.refiner_kind, proposals, workers)
             result = self._score(held, refined)
-            model = replace(
-                model, threshold=score_thresholds.best_threshold(result, *score_thresholds.PROBABILITY)
-            )
+            model = replace(model, threshold=best_threshold(result, *postfit.probability_threshold))
         return replace(model, card={"held_out": _summary(result, len(held), rendered)})
 
     def _score(self, held: Sequence[TrainingImage], found: Sequence[Detections]) -> LabelResult | None:
         if not held:
             return None
-        config = self.training_set.config
-        truth = replace(self.truth, pictures=tuple(self.truth.pictures[image.number] for image in held))
+        setup = self.training_set.setup
+        truth = replace(
+            self.ground_truth, pictures=tuple(self.ground_truth.pictures[image.number] for image in held)
+        )
         results = Dataset(
-            tuple(replace(picture, objects=own) for picture, own in zip(truth, found, strict=True))
+            tuple(replace(picture, objects=each) for picture, each in zip(truth, found, strict=True))
         )
         coarse = not any(image.targets.exact_azimuths.any() for image in held)
-        return evaluate(
-            truth, results, label=config.label, symmetry=config.symmetry, bins=4 if coarse else 8
-        )[config.label]
+        return evaluate(truth, results, label=setup.label, symmetry=setup.symmetry, bins=4 if coarse else 8)[
+            setup.label
+        ]
 
-    def _refined(
-        self, model: Model, kind: Kind, candidates: dict[int, Detections], workers: Workers
+    def _with_refiner(
+        self, model: Model, kind: Kind, proposals: dict[int, Detections], workers: Workers
     ) -> tuple[Model, list[Detections]]:
-        config, images = self.training_set.config, self.training_set.images
-        seen = self.training_set.available(with_held_out=False)
-        pixels = sum(image.pixels for image in seen) * model.max_scale**2
-        sample = seen[:: math.ceil(pixels / 1e6 / SCANNED_MEGAPIXELS)]
-        quick = ClassDetector(with_cascade(model, self.training_set, workers), fast=True)
-        for image, own in zip(sample, workers.map(partial(_search, quick, kind), sample), strict=True):
-            candidates[image.number] = own
+        """`proposals` are the held-out images', by number. A sample of the other images adds more."""
+        setup, learned = self.training_set.setup, self.training_set.available(use_held_out=False)
+        pixels = sum(image.pixels for image in learned) * model.max_scale**2
+        sample = learned[:: math.ceil(pixels / 1e6 / setup.config.refiner.scanned_megapixels)]
+        fast = ClassDetector(with_cascade(model, self.training_set, workers), fast=True)
+        for image, found in zip(sample, workers.map(partial(_search, fast, kind), sample), strict=True):
+            proposals[image.number] = found
         refiner_weights, refined = fit_refiner(
             model,
             kind,
-            _pictures(images),
-            [candidates.get(image.number) for image in images],
-            np.array([image.held_out for image in images]),
-            mirror=config.mirror,
-            seed=config.seed,
+            [RefinerImage(image, proposals.get(image.number)) for image in self.training_set.images],
+            setup.config.refiner,
+            mirror=setup.mirror,
+            seed=setup.config.seed,
             workers=workers,
-            memory=self.memory,
-            overlap=usual_protocol(self.truth).overlap(config.label),
-            rendered=all(image.rendered for image in images if len(image.targets)),
+            memory=self.refiner_bytes,
+            iou_threshold=usual_protocol(self.ground_truth).overlap(setup.label),
         )
         return replace(model, refiner_weights=refiner_weights), refined
 
 
-def with_cascade(model: Model, training_set: TrainingSet, workers: Workers) -> Model:
-    photos = [image for image in training_set.images if not image.rendered and len(image.targets)]
-    pictures = _pictures(photos or training_set.images)
-    return replace(
-        model, cascade=learn_cascade(model, Dataset(pictures), workers=workers, seed=training_set.config.seed)
-    )
-
-
-def _pictures(images: Sequence[TrainingImage]) -> tuple[Picture, ...]:
-    return tuple(Picture(str(image.path), image.path, image.occupied, image.size) for image in images)
-
-
 def _search(class_detector: ClassDetector, refiner: Kind | None, image: TrainingImage) -> Detections:
-    """The candidates that the refiner would get, or without one the detections."""
+    """The proposals that the refiner would get, or without one the detections."""
     planar = image.planar()
     hits = class_detector.hits(planar, _EVERYTHING)
     if not refiner:

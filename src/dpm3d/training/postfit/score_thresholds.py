@@ -1,4 +1,4 @@
-"""The two bars that a model stores: the floor of its search, and its default threshold."""
+"""A model's two score thresholds: `min_score`, which comes before NMS, and the default for its output."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,28 +11,27 @@ from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
+from dpm3d.training.config import PostfitConfig
 from dpm3d.training.data.training_image import TrainingImage
 
-RAW = (-0.9, -0.3)
-RAW_FROM_RENDERINGS = (-0.9, -0.6)
-"""Photos score lower than the renderings that a model has learned from."""
-PROBABILITY = (0.2, 0.5)
-_FLOORS = (-1.5, -1.0)
-_HITS_PER_MEGAPIXEL = 900
 _SAMPLED_MEGAPIXELS = 4
 
 
-def with_floor(model: Model, images: Sequence[TrainingImage], workers: Workers) -> Model:
-    """A floor that lets through enough hits for high recall, and no more, as each one costs time."""
+def with_min_score(
+    model: Model, images: Sequence[TrainingImage], postfit: PostfitConfig, workers: Workers
+) -> Model:
+    """The one that lets through enough hits for high recall, and no more, as each one costs time."""
     photos = [image for image in images if not image.rendered]
     areas = np.array([image.pixels for image in photos]) * model.max_scale**2 / 1e6
     stride = int(np.clip(areas.sum() / _SAMPLED_MEGAPIXELS, 1, max(len(photos) // 5, 1)))
-    class_detector = ClassDetector(replace(model, min_score=_FLOORS[0]))
+    class_detector = ClassDetector(replace(model, min_score=postfit.min_score[0]))
     scores = np.sort(
-        np.concatenate([_FLOORS[:1], *workers.map(partial(_scores, class_detector), photos[::stride])])
+        np.concatenate(
+            [postfit.min_score[:1], *workers.map(partial(_scores, class_detector), photos[::stride])]
+        )
     )
-    wanted = max(round(_HITS_PER_MEGAPIXEL * areas[::stride].sum()), 1)
-    return replace(model, min_score=min(float(scores[-wanted:][0]), _FLOORS[1]))
+    wanted = max(round(postfit.hits_per_megapixel * areas[::stride].sum()), 1)
+    return replace(model, min_score=min(float(scores[-wanted:][0]), postfit.min_score[1]))
 
 
 def best_threshold(result: LabelResult | None, least: float, most: float) -> float:

@@ -1,6 +1,10 @@
-"""Deciding, on pictures that the heads have not seen, how far to trust each of them."""
+"""Calibrating the refiner's heads on images that they have not seen.
 
-from collections.abc import Sequence
+One rule holds for every head: it is used only if it lowers its validation loss, against the first stage
+alone, by more than a standard error. Weights that combine the two are MAP estimates under a Gaussian prior.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,164 +18,162 @@ from dpm3d.inference.refiner.heads import ELEVATION_UNIT
 from dpm3d.inference.refiner.refiner import HeadOutputs
 from dpm3d.model.model import Model, NmsConfig
 from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_FEATURES, HeadCalibration
-from dpm3d.structures import boxes, viewpoints
+from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.refiner.ground_truth import LOOSE_FIT, Truth
+from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
-_LEAST_CASES = 12
-_STANDARD_ERRORS = 1.0
-_USUAL_SCORE_WEIGHTS = np.array([0.0, 3.0, 0.0, 0.0])
-"""What holds without evidence, with the raw score counted from the model's threshold."""
-_LEAST_RAW_WEIGHT = 0.1
-_PRIOR = 0.3
-_FIRM_AXIS = 30.0
-"""A weight that holds the azimuth within about 5° of the view, or of its opposite."""
-_FROM_RENDERINGS = np.array([1.0, 1.0, 3.0])
-"""Renderings flatter the azimuth head. On photos it does best as the view's equal."""
+_MIN_CASES = 12
+_SCORE_PRIOR = np.array([0.0, 3.0, 0.0, 0.0])
+"""The prior's mean, with the raw score counted from the model's threshold."""
+_SCORE_PRIOR_PRECISION = 0.3
+_MIN_WEIGHT = 0.1
+"""Of the raw score, and of an azimuth head that is used."""
 
 
-class Trial(NamedTuple):
-    truth: Truth
-    sightings: HeadOutputs
+class ValidationSample(NamedTuple):
+    truth: GroundTruth
+    outputs: HeadOutputs
+    rendered: bool
 
 
-def boxes_improve(trials: Sequence[Trial]) -> bool:
-    seen, objects = _best_sightings(trials)
-    before, after = (_paired_overlaps(each, objects.boxes) for each in (seen.found.boxes, seen.boxes))
+def boxes_improve(samples: Sequence[ValidationSample]) -> bool:
+    matched, objects = _best_matches(samples)
+    before, after = (_paired_ious(each, objects.boxes) for each in (matched.found.boxes, matched.boxes))
     return _is_gain(after - before)
 
 
-def judge(
-    trials: Sequence[Trial],
-    calibrating: Sequence[Trial],
+def calibrate_heads(
+    samples: Sequence[ValidationSample],
+    score_samples: Sequence[ValidationSample],
     model: Model,
     *,
     moves_boxes: bool,
-    overlap: float,
+    iou_threshold: float,
     elevations: Floats,
-    rendered: bool,
 ) -> HeadCalibration:
-    """`calibrating` are the trials whose raw scores can be believed. `elevations` are all the labels."""
-    seen, objects = _best_sightings(trials)
-    azimuth = _azimuth_weights(seen, objects, model)
-    if rendered and model.knows_azimuths and azimuth is not None and azimuth[0]:
-        azimuth = _FROM_RENDERINGS
+    """`score_samples` are those on which the raw scores are unbiased. `elevations` are all the labels'."""
     return HeadCalibration(
         moves_boxes,
-        _score_weights(calibrating, model, overlap),
-        azimuth,
-        _elevation_line(seen, objects, float(np.median(elevations))) if len(elevations) else None,
+        _score_weights(score_samples, model, iou_threshold),
+        _azimuth_weights(samples, model),
+        _elevation_line(samples, float(np.median(elevations))) if len(elevations) else None,
     )
 
 
 def _is_gain(gains: Floats) -> bool:
-    """Whether the mean is clearly above zero."""
-    enough = len(gains) >= _LEAST_CASES
-    return enough and bool(gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))
+    """Whether the mean is more than a standard error above zero."""
+    enough = len(gains) >= _MIN_CASES
+    return enough and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
-def _paired_overlaps(first: Floats, second: Floats) -> Floats:
+def _paired_ious(first: Floats, second: Floats) -> Floats:
     return np.array([boxes.pairwise_iou(a[None], b[None]).item() for a, b in zip(first, second, strict=True)])
 
 
-def _best_sightings(trials: Sequence[Trial]) -> tuple[HeadOutputs, Objects]:
-    """For each object that was found, before or after moving, its sighting with the best raw score."""
-    seen, objects = [HeadOutputs(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
-    for truth, sightings in trials:
-        order = np.argsort(-sightings.found.scores, kind="stable")
-        halfway = (sightings.found.boxes + sightings.boxes) / 2  # favours neither
-        partners = truth.claims(halfway[order], LOOSE_FIT)
-        seen.append(sightings.take(order[partners >= 0]))
-        objects.append(truth.objects[partners[partners >= 0]])
-    found, placed, outputs = zip(*seen, strict=True)
-    return HeadOutputs(
-        Detections.concatenate(found), np.vstack(placed), np.vstack(outputs)
-    ), Objects.concatenate(objects)
+def _best_matches(samples: Sequence[ValidationSample]) -> tuple[HeadOutputs, Objects]:
+    """For each object that was found, before or after moving, its proposal with the best raw score."""
+    matched, objects = [HeadOutputs(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
+    for truth, outputs, _ in samples:
+        order = np.argsort(-outputs.found.scores, kind="stable")
+        halfway = (outputs.found.boxes + outputs.boxes) / 2  # favours neither
+        indices = truth.match(halfway[order], MATCH_IOU)
+        matched.append(outputs.take(order[indices >= 0]))
+        objects.append(truth.objects[indices[indices >= 0]])
+    found, placed, rows = zip(*matched, strict=True)
+    joined = HeadOutputs(Detections.concatenate(found), np.vstack(placed), np.vstack(rows))
+    return joined, Objects.concatenate(objects)
 
 
-def _score_weights(trials: Sequence[Trial], model: Model, overlap: float) -> Floats:
-    usual = _USUAL_SCORE_WEIGHTS - (_USUAL_SCORE_WEIGHTS[1] * model.threshold, 0, 0, 0)
-    plain_cues, plain_right = _survivors(trials, usual, model.nms, overlap)
-    plain = _logistic_fit(plain_cues, plain_right, usual, with_heads=False)
-    mixed = _logistic_fit(plain_cues, plain_right, usual, with_heads=True)
-    signs = np.where(plain_right, 1, -1)
-    gains = log_expit(signs * (plain_cues @ mixed)) - log_expit(signs * (plain_cues @ plain))
-    if plain_right.sum() < _LEAST_CASES or not _is_gain(gains):
-        return plain
+def _score_weights(samples: Sequence[ValidationSample], model: Model, iou_threshold: float) -> Floats:
+    prior = _SCORE_PRIOR - (_SCORE_PRIOR[1] * model.threshold, 0, 0, 0)
+    features, is_true = _survivors(samples, prior, model.nms, iou_threshold)
+    raw_only = _logistic_fit(features, is_true, prior, with_heads=False)
+    with_heads = _logistic_fit(features, is_true, prior, with_heads=True)
+    signs = np.where(is_true, 1, -1)
+    gains = log_expit(signs * (features @ with_heads)) - log_expit(signs * (features @ raw_only))
+    if is_true.sum() < _MIN_CASES or not _is_gain(gains):
+        return raw_only
     # New weights let other boxes survive, and it is those that must be calibrated.
-    return _logistic_fit(*_survivors(trials, mixed, model.nms, overlap), usual, with_heads=True)
+    return _logistic_fit(*_survivors(samples, with_heads, model.nms, iou_threshold), prior, with_heads=True)
 
 
 def _survivors(
-    trials: Sequence[Trial], weights: Floats, rule: NmsConfig, overlap: float
+    samples: Sequence[ValidationSample], weights: Floats, nms: NmsConfig, iou_threshold: float
 ) -> tuple[Floats, Mask]:
-    """The cues of the detections that survive suppression and are not excused, and which are right."""
-    cues: list[Floats] = [np.empty((0, SCORE_FEATURES))]
-    rights: list[Mask] = [np.empty(0, bool)]
-    for truth, sightings in trials:
-        kept = non_max_suppression(sightings.boxes, sightings.score_features @ weights, rule)
-        right = truth.claims(sightings.boxes[kept], overlap) >= 0
-        counted = right | ~truth.excuses(sightings.boxes[kept])
-        cues.append(sightings.score_features[kept[counted]])
-        rights.append(right[counted])
-    return np.vstack(cues), np.concatenate(rights)
+    """The features of the detections that survive NMS and are not ignored, and which are true positives."""
+    features: list[Floats] = [np.empty((0, SCORE_FEATURES))]
+    labels: list[Mask] = [np.empty(0, bool)]
+    for truth, outputs, _ in samples:
+        kept = non_max_suppression(outputs.boxes, outputs.score_features @ weights, nms)
+        is_true = truth.match(outputs.boxes[kept], iou_threshold) >= 0
+        counted = is_true | ~truth.ignores(outputs.boxes[kept])
+        features.append(outputs.score_features[kept[counted]])
+        labels.append(is_true[counted])
+    return np.vstack(features), np.concatenate(labels)
 
 
-def _logistic_fit(cues: Floats, right: Mask, usual: Floats, with_heads: bool) -> Floats:
+def _logistic_fit(features: Floats, is_true: Mask, prior: Floats, with_heads: bool) -> Floats:
     def loss(weights: Floats) -> tuple[float, Floats]:
-        odds, strayed = cues @ weights, weights - usual
-        value = _PRIOR * strayed @ strayed / 2 - log_expit(np.where(right, odds, -odds)).sum()
-        return value, _PRIOR * strayed + (expit(odds) - right) @ cues
+        logits, offset = features @ weights, weights - prior
+        value = (
+            _SCORE_PRIOR_PRECISION * offset @ offset / 2 - log_expit(np.where(is_true, logits, -logits)).sum()
+        )
+        return value, _SCORE_PRIOR_PRECISION * offset + (expit(logits) - is_true) @ features
 
     head = (0, None if with_heads else 0)
-    bounds = [(None, None), (_LEAST_RAW_WEIGHT, None), head, head]
-    weights: Floats = minimize(loss, usual, jac=True, bounds=bounds).x
+    bounds = [(None, None), (_MIN_WEIGHT, None), head, head]
+    weights: Floats = minimize(loss, prior, jac=True, bounds=bounds).x
     return weights
 
 
-def _azimuth_weights(seen: HeadOutputs, objects: Objects, model: Model) -> Floats | None:
-    known = np.flatnonzero(np.isfinite(objects.azimuths))
-    seen, objects, symmetry = seen.take(known), objects[known], model.symmetry
-    cues = seen.azimuth_features(symmetry)
-    allowed = np.log(azimuth_density.soft_targets(objects.azimuths, objects.azimuth_tolerances, symmetry))
+def _azimuth_weights(samples: Sequence[ValidationSample], model: Model) -> Floats | None:
+    """Weights of the head's log density, and of the cosines to the view and to its axis.
 
-    def surprises(weights: Floats) -> Floats:
-        densities = cues @ weights
-        nats: Floats = logsumexp(densities, axis=1) - logsumexp(densities + allowed, axis=1)
-        return nats
+    The prior trusts head and view alike, and takes a view's axis to be right within half the views' spacing.
+    A weight is fitted only to labels that can measure it: those of photos, and for the axis exact ones.
+    """
+    prior = np.array([1, 1, (len({view.azimuth for view in model.views}) / (2 * np.pi)) ** 2])
+    photos = _posed_matches([sample for sample in samples if not sample.rendered])
+    photo_nll = _azimuth_nll(*photos, model.symmetry)
+    axis_bounds = (0, None) if photos[1].exact_azimuths.any() else (prior[2], prior[2])
 
-    def fitted(usual: Floats) -> Floats:
+    def fitted(head_bounds: tuple[float, float | None]) -> Floats:
         def loss(weights: Floats) -> float:
-            return float(surprises(weights).sum() + ((weights - usual) ** 2).sum() / 2)
+            return float(photo_nll(weights).sum() + ((weights - prior) ** 2).sum() / 2)
 
-        axis = (_FIRM_AXIS, _FIRM_AXIS) if usual[2] == _FIRM_AXIS else (0, None)
-        bounds = [(0.1, None) if usual[0] else (0, 0), (0, None), axis]
-        weights: Floats = minimize(loss, usual, bounds=bounds).x
+        weights: Floats = minimize(loss, prior, bounds=[head_bounds, (0, None), axis_bounds]).x
         return weights
 
-    def errors(estimates: Floats) -> Floats:
-        beyond = viewpoints.distance(estimates, objects.azimuths, symmetry) - objects.azimuth_tolerances / 2
-        damped: Floats = np.sqrt(beyond.clip(0))  # or a few reversals would decide everything
-        return damped
-
-    # Coarse labels cannot vouch for the head's angle, only for its side. A 3D model's views are exact.
-    only_side = model.geometry is not None and not objects.exact_azimuths.any()
-    mixed = fitted(np.array([1.0, 0, _FIRM_AXIS if only_side else 0]))
-    if not model.knows_azimuths:
-        chance = errors(np.arange(0, 360.0, 5)[:, None]).mean(axis=0)
-        return (
-            mixed if _is_gain(chance - errors(azimuth_density.estimate(cues @ mixed, symmetry)[0])) else None
-        )
-    gains = errors(seen.found.azimuths) - errors(azimuth_density.estimate(cues @ mixed, symmetry)[0])
-    # Reversals are too few to prove a gain, so there it is enough that the head knows when to doubt.
-    doubts_well = only_side and _is_gain(surprises(fitted(np.array([0.0, 1, _FIRM_AXIS]))) - surprises(mixed))
-    return mixed if doubts_well or _is_gain(gains) else fitted(np.array([0.0, 1, 2]))
+    with_head, without_head = fitted((_MIN_WEIGHT, None)), fitted((0, 0))
+    nll = _azimuth_nll(*_posed_matches(samples), model.symmetry)
+    if _is_gain(nll(without_head) - nll(with_head)):
+        return with_head
+    return without_head if model.knows_azimuths else None
 
 
-def _elevation_line(seen: HeadOutputs, objects: Objects, usual: float) -> tuple[float, float]:
+def _posed_matches(samples: Sequence[ValidationSample]) -> tuple[HeadOutputs, Objects]:
+    matched, objects = _best_matches(samples)
+    posed = np.flatnonzero(np.isfinite(objects.azimuths))
+    return matched.take(posed), objects[posed]
+
+
+def _azimuth_nll(matched: HeadOutputs, objects: Objects, symmetry: int) -> Callable[[Floats], Floats]:
+    """Each label's negative log likelihood, as a function of the weights."""
+    features = matched.azimuth_features(symmetry)
+    log_targets = np.log(azimuth_density.soft_targets(objects.azimuths, objects.azimuth_tolerances, symmetry))
+
+    def nll(weights: Floats) -> Floats:
+        logits = features @ weights
+        return np.asarray(logsumexp(logits, axis=1) - logsumexp(logits + log_targets, axis=1))
+
+    return nll
+
+
+def _elevation_line(samples: Sequence[ValidationSample], median: float) -> tuple[float, float]:
+    """The slope and intercept from the head's output to degrees: the head itself, or else the median."""
+    matched, objects = _best_matches(samples)
     known = np.isfinite(objects.elevations)
-    true, estimates = objects.elevations[known], seen.outputs[known, ELEVATION] * ELEVATION_UNIT
-    return (
-        (ELEVATION_UNIT, 0.0) if _is_gain(np.abs(true - usual) - np.abs(true - estimates)) else (0.0, usual)
-    )
+    true, estimates = objects.elevations[known], matched.outputs[known, ELEVATION] * ELEVATION_UNIT
+    is_better = _is_gain(np.abs(true - median) - np.abs(true - estimates))
+    return (ELEVATION_UNIT, 0.0) if is_better else (0.0, median)

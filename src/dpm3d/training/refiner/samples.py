@@ -1,78 +1,74 @@
-"""What the heads learn from: crops of jittered true boxes and of the search's candidates."""
+"""The heads' training samples: crops of jittered ground-truth boxes and proposals."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from dpm3d.arrays import Array, Floats
-from dpm3d.features.planar_image import PlanarImage
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, mirrored_deltas
-from dpm3d.io.images import read_image
 from dpm3d.model.refiner_weights import CropPca
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
-from dpm3d.training.refiner.ground_truth import LOOSE_FIT, Truth
+from dpm3d.training.config import RefinerConfig
+from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
 TARGET = np.dtype(
     [
-        ("shifts", "f4", 4),
-        ("fits", "f4", 2),
+        ("deltas", "f4", 4),
+        ("iou_labels", "f4", 2),
         ("elevation", "f4"),
         ("azimuth", "f4"),
         ("tolerance", "f4"),
-        ("picture", "i4"),
+        ("image", "i4"),
     ]
 )
-"""NaN stands for what an example does not teach."""
-_FIT_OVERLAPS = (LOOSE_FIT, 0.72)
-_FIT_SOFTNESS = 0.04
-_MOVABLE = 0.35
-"""The least overlap from which a box learns to move to an object."""
-_OBJECT_JITTER = (0.01, 0.2)
-_CANDIDATE_JITTER = (0.0, 0.1)
+"""A NaN target adds no loss."""
+_IOU_THRESHOLDS = (MATCH_IOU, 0.72)
+"""Each IoU logit has a soft label: whether the IoU is above its threshold."""
+_IOU_SOFTNESS = 0.04
 
 
-class Study(NamedTuple):
-    """A training picture."""
+class RefinerImage(NamedTuple):
+    image: TrainingImage
+    found: Detections | None
+    """The first stage's proposals, or None if the image was not scanned."""
 
-    path: Path
-    truth: Truth
-    candidates: Detections
-
-    def planar(self) -> PlanarImage:
-        return PlanarImage.of(read_image(self.path))
+    @property
+    def proposals(self) -> Detections:
+        return self.found or Detections()
 
 
-class Lesson(NamedTuple):
-    """One picture's share of the examples."""
+class SamplingQuota(NamedTuple):
+    """How many samples to draw from one image."""
 
-    picture: int
-    study: Study
+    number: int
+    source: RefinerImage
     around_objects: int
-    around_candidates: int
+    around_proposals: int
 
 
-def examples_of(encoding: CropPca, mirror: bool, seed: int, lesson: Lesson) -> tuple[Array, Array]:
+def draw_samples(
+    encoding: CropPca, config: RefinerConfig, mirror: bool, seed: int, quota: SamplingQuota
+) -> tuple[Array, Array]:
     """The inputs and the targets."""
-    random = np.random.default_rng([seed, lesson.picture])
-    study, cropper = lesson.study, Cropper(lesson.study.planar())
+    random, image = np.random.default_rng([seed, quota.number]), quota.source.image
     windows = np.vstack(
         [
-            _jittered(study.truth.objects.boxes, lesson.around_objects, _OBJECT_JITTER, random),
-            _jittered(study.candidates.boxes, lesson.around_candidates, _CANDIDATE_JITTER, random),
+            _jittered(image.targets.boxes, quota.around_objects, config.object_jitter, random),
+            _jittered(quota.source.proposals.boxes, quota.around_proposals, config.proposal_jitter, random),
         ]
     )
-    windows = boxes.clip(windows, *cropper.size)
+    windows = boxes.clip(windows, *image.size)
     windows = windows[boxes.sizes(windows).min(axis=1) >= 1]
     flipped = mirror & (random.random(len(windows)) < 0.5)
-    targets = _targets(study.truth, windows)
-    targets["picture"] = lesson.picture
-    targets["shifts"][flipped] = mirrored_deltas(targets["shifts"][flipped])
+    targets = _targets(GroundTruth.of(image), windows, config.regression_iou)
+    targets["image"] = quota.number
+    targets["deltas"][flipped] = mirrored_deltas(targets["deltas"][flipped])
     targets["azimuth"][flipped] *= -1
-    return cropper.inputs(encoding, windows, flipped[:, None]), targets
+    return Cropper(image.planar()).inputs(encoding, windows, flipped[:, None]), targets
 
 
 def _jittered(
@@ -85,14 +81,14 @@ def _jittered(
     return jittered
 
 
-def _targets(truth: Truth, windows: Floats) -> Array:
+def _targets(truth: GroundTruth, windows: Floats, regression_iou: float) -> Array:
     targets = np.full(len(windows), np.array((np.nan, np.nan, np.nan, np.nan, 0, 0), TARGET))
-    partners, overlaps = truth.nearest(windows)
-    movable, fitting = overlaps >= _MOVABLE, overlaps >= LOOSE_FIT
-    judged = fitting | ~truth.excuses(windows)
-    targets["fits"][judged] = expit((overlaps[judged, None] - _FIT_OVERLAPS) / _FIT_SOFTNESS)
-    targets["shifts"][movable] = encode_deltas(windows[movable], truth.objects.boxes[partners[movable]])
-    seen = truth.objects[partners[fitting]]
-    targets["elevation"][fitting] = seen.elevations / ELEVATION_UNIT
-    targets["azimuth"][fitting], targets["tolerance"][fitting] = seen.azimuths, seen.azimuth_tolerances
+    matched, ious = truth.nearest(windows)
+    movable, positive = ious >= regression_iou, ious >= MATCH_IOU
+    counted = positive | ~truth.ignores(windows)
+    targets["iou_labels"][counted] = expit((ious[counted, None] - _IOU_THRESHOLDS) / _IOU_SOFTNESS)
+    targets["deltas"][movable] = encode_deltas(windows[movable], truth.objects.boxes[matched[movable]])
+    seen = truth.objects[matched[positive]]
+    targets["elevation"][positive] = seen.elevations / ELEVATION_UNIT
+    targets["azimuth"][positive], targets["tolerance"][positive] = seen.azimuths, seen.azimuth_tolerances
     return targets

@@ -7,17 +7,17 @@ from dpm3d.model.model import Weights
 from dpm3d.runtime.simd import MOST_LANES
 
 SMALL = MOST_LANES
-"""The length of a spring's or a bias's block: one vector on any CPU of a cluster."""
+"""The length of a deformation's or a bias's block: one SIMD vector on any CPU of a cluster."""
 BIAS_GAIN = 10.0
 """A feature is multiplied by its gain, which regularises its weight by 1 / gain²."""
 DEFORMATION_GAINS = {4: np.full(4, 0.3), 6: np.repeat([0.05, 0.3], 3)}
-_LEAST_STIFFNESS = {4: 0.001, 6: 0.015}
-"""Both by a spring's length. A 3D spring that is slack, or pulls away from its anchor, lets its part drift
-along the unseen depth and gain score there, which examples lifted before the solve cannot show."""
+_MIN_QUADRATIC_COST = {4: 0.001, 6: 0.015}
+"""Both by the number of coefficients: 4 in 2D, and 6 in 3D. A weak 3D deformation cost, or a large linear
+term, lets a part drift along the line of sight and gain score, which the cached examples cannot show."""
 
 
 class Blocks:
-    """Where each block starts. Springs come first, as only they are bounded."""
+    """Where each block starts. Deformations come first, as only they are bounded."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
@@ -35,7 +35,7 @@ class Blocks:
         """For the vector's leading entries."""
         count, length = self._weights.deformations.shape
         bounds = np.full((count, SMALL), -np.inf, np.float32)
-        bounds[:, length // 2 : length] = _LEAST_STIFFNESS[length] / DEFORMATION_GAINS[length][-1]
+        bounds[:, length // 2 : length] = _MIN_QUADRATIC_COST[length] / DEFORMATION_GAINS[length][-1]
         return bounds.ravel()
 
     def weights_of(self, vector: Floats) -> Weights:

@@ -1,7 +1,7 @@
 """Training examples, packed at one byte a value.
 
-An example is a group of hypotheses that share a slack. The first is the truth, which should outscore each of
-the others by that one's loss. The background is a hypothesis with no features, and so with a score of 0.
+An example is a group of hypotheses that share a slack. The first is the correct one, which should
+outscore each other by that one's loss. The background is a hypothesis with ψ = 0, and so with a score of 0.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ BACKGROUND = SparseVector(np.empty(0, int), np.empty(0, int), np.empty(0), np.em
 @dataclass(frozen=True, eq=False)
 class Examples:
     costs: Floats
-    """For each example, the price of its slack. The miners state it as a share of the view's cost."""
+    """Each example's C. Mining gives a sample weight here, which is multiplied by the view's C to solve."""
     hypothesis_counts: Ints
     losses: Floats
     """For each hypothesis."""

@@ -1,4 +1,4 @@
-"""Which views a label allows, and what a wrong hypothesis costs (Pepik eq. 6 and §3.5)."""
+"""Which views a label allows, and the structured loss Δ (Pepik eq. 6 and §3.5)."""
 
 import numpy as np
 
@@ -20,19 +20,19 @@ def view_distances(model: Model, objects: Objects) -> Floats:
 def allowed_views(model: Model, objects: Objects) -> Mask:
     """(objects, views): the nearest view to an exact label, all within a coarse one, and all for none."""
     distances = view_distances(model, objects)
-    reach = np.maximum(distances.min(axis=1), objects.azimuth_tolerances)
-    allowed: Mask = ~(distances > reach[:, None] + _TIE)
+    tolerance = np.maximum(distances.min(axis=1), objects.azimuth_tolerances)
+    allowed: Mask = ~(distances > tolerance[:, None] + _TIE)
     return allowed
 
 
 def view_losses(method: Method, model: Model, objects: Objects) -> Floats:
     """(objects, views): 0 for an allowed view. Else 1, or in 3D²PM the angle to the label / 180."""
     wrong = ~allowed_views(model, objects)
-    if method.parts != "3d springs":
+    if method.parts != "3d deformations":
         return wrong.astype(float)
     angles = view_distances(model, objects) - objects.azimuth_tolerances[:, None]
     return np.where(wrong, angles * model.symmetry / 180, 0)
 
 
-def structured_loss(gamma: float, overlaps: Floats, view_loss: Floats) -> Floats:
-    return gamma * (1 - overlaps) + (1 - gamma) * view_loss
+def structured_loss(gamma: float, ious: Floats, view_loss: Floats) -> Floats:
+    return gamma * (1 - ious) + (1 - gamma) * view_loss

@@ -1,8 +1,8 @@
 """The convex step of Pepik eq. 4 and 5, by coordinate ascent on the dual.
 
-It minimises ½‖w‖² + Σ cost × max over hypotheses (loss + w·ψ − w·ψ of the truth), with lower bounds on w.
-In the dual, each example spreads its cost over its hypotheses as masses, and w is the sum of mass × (ψ of
-the truth − ψ), raised to its bounds.
+It minimises ½‖w‖² + Σᵢ Cᵢ maxₕ (Δᵢₕ + w·ψᵢₕ − w·ψᵢ₀) subject to lower bounds on w, where hypothesis 0 is the
+correct one. Each hypothesis has a dual variable αᵢₕ ≥ 0 with Σₕ αᵢₕ = Cᵢ, and w = Σ αᵢₕ (ψᵢ₀ − ψᵢₕ), clipped
+to its bounds. An update moves α between two hypotheses of one example, as in SMO.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from dpm3d.runtime.jit import kernel, subroutine
 from dpm3d.runtime.simd import LANES, cursor, fma, load, maximum, splat, store, total
 from dpm3d.training.svm.examples import Examples
 
-_MOST_SWEEPS = 60
+_MAX_SWEEPS = 60
 _PASSES_PER_SWEEP = 4
 
 
@@ -42,62 +42,62 @@ def solve(examples: Examples, size: int, lower: Floats, tolerance: float = 0.01)
     counts = examples.hypothesis_counts, examples.block_counts, examples.lengths
     bounds = [np.concatenate([[0], np.cumsum(count)]) for count in counts]
     tables = _Tables(*bounds, examples.starts, examples.scales, examples.values, examples.losses)  # type: ignore[call-arg]
-    masses = np.zeros(len(examples.losses))
-    masses[tables.hypotheses[:-1]] = examples.costs
+    alpha = np.zeros(len(examples.losses))
+    alpha[tables.hypotheses[:-1]] = examples.costs
     unbounded, rng = np.zeros(size, np.float32), np.random.default_rng(0)
     violations, gaps = np.zeros((2, len(examples)))
-    state = tuple(tables), lower, masses, unbounded, violations, gaps
-    _visit(*state, rng.permutation(len(examples)), True)
-    for _ in range(_MOST_SWEEPS):
-        _visit(*state, np.arange(len(examples)), False)
+    state = tuple(tables), lower, alpha, unbounded, violations, gaps
+    _sweep(*state, rng.permutation(len(examples)), True)
+    for _ in range(_MAX_SWEEPS):
+        _sweep(*state, np.arange(len(examples)), False)
         weights = np.concatenate([np.maximum(unbounded[: len(lower)], lower), unbounded[len(lower) :]])
         objective = np.square(weights, dtype=float).sum() / 2 + (examples.costs * violations.clip(0)).sum()
         if gaps.sum() <= tolerance * objective:
             break
-        # Examples well clear of their margin stay so for a while, and are not worth visiting.
+        # Shrinking: examples well clear of their margin stay so for a while, and are skipped.
         active = np.flatnonzero((gaps > 0) | (np.abs(violations) < 0.1))
         for _ in range(_PASSES_PER_SWEEP):
-            _visit(*state, rng.permutation(active), True)
+            _sweep(*state, rng.permutation(active), True)
     return Solution(weights, violations, float(objective))
 
 
 @kernel
-def _visit(
+def _sweep(
     columns: tuple[Array, ...],
     lower: Floats,
-    masses: Floats,
+    alpha: Floats,
     unbounded: Floats,
     violations: Floats,
     gaps: Floats,
     order: Ints,
     improve: bool,
 ) -> None:
-    """Note each example's violation and share of the gap, and move mass to its worst hypothesis."""
+    """Record each example's violation and duality gap. To `improve`, move α to its worst violator."""
     tables = _Tables(*columns)
     for example in order:
-        truth, stop = tables.hypotheses[example], tables.hypotheses[example + 1]
-        taker = giver = truth
-        highest, lowest, worst_rival, true_value, cost, held = -np.inf, np.inf, -np.inf, 0.0, 0.0, 0.0
-        for hypothesis in range(truth, stop):
+        correct, stop = tables.hypotheses[example], tables.hypotheses[example + 1]
+        target = source = correct
+        highest, lowest, worst_wrong, correct_value, cost, weighted = -np.inf, np.inf, -np.inf, 0.0, 0.0, 0.0
+        for hypothesis in range(correct, stop):
             value = tables.losses[hypothesis] + _score(tables, hypothesis, unbounded, lower)
-            if hypothesis == truth:
-                true_value = value
+            if hypothesis == correct:
+                correct_value = value
             else:
-                worst_rival = max(worst_rival, value)
+                worst_wrong = max(worst_wrong, value)
             if value > highest:
-                taker, highest = hypothesis, value
-            if value < lowest and masses[hypothesis] > 0:
-                giver, lowest = hypothesis, value
-            cost, held = cost + masses[hypothesis], held + masses[hypothesis] * value
-        violations[example], gaps[example] = worst_rival - true_value, cost * highest - held
+                target, highest = hypothesis, value
+            if value < lowest and alpha[hypothesis] > 0:
+                source, lowest = hypothesis, value
+            cost, weighted = cost + alpha[hypothesis], weighted + alpha[hypothesis] * value
+        violations[example], gaps[example] = worst_wrong - correct_value, cost * highest - weighted
         if improve and highest > lowest:
-            distance = _product(tables, giver, giver) + _product(tables, taker, taker)
-            distance -= 2 * _product(tables, giver, taker)
-            moved = min(masses[giver], (highest - lowest) / max(distance, 1e-9))
-            masses[giver] -= moved
-            masses[taker] += moved
-            _add(tables, giver, moved, unbounded)
-            _add(tables, taker, -moved, unbounded)
+            distance = _product(tables, source, source) + _product(tables, target, target)
+            distance -= 2 * _product(tables, source, target)
+            moved = min(alpha[source], (highest - lowest) / max(distance, 1e-9))
+            alpha[source] -= moved
+            alpha[target] += moved
+            _add(tables, source, moved, unbounded)
+            _add(tables, target, -moved, unbounded)
 
 
 @subroutine
@@ -108,7 +108,7 @@ def _score(tables: _Tables, hypothesis: int, unbounded: Floats, lower: Floats) -
         values, weights = cursor(tables.values) + tables.positions[block], cursor(unbounded) + start
         if start < len(lower):
             bounded = maximum(load(weights), load(cursor(lower) + start))
-            sums += load(values) * bounded * tables.scales[block]  # a spring's first vector holds all of it
+            sums += load(values) * bounded * tables.scales[block]  # a deformation fits one vector
             continue
         # Two sums hide the latency of an addition.
         even = odd = splat(0)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from dpm3d import Objects
-from dpm3d.training.config import TrainConfig
+from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
 from dpm3d.training.methods import METHODS
-from dpm3d.training.postfit.read_outs import with_typical_azimuths
+from dpm3d.training.postfit.view_azimuths import with_median_azimuths
 from support.models import random_3d_model
 
 
@@ -29,5 +29,5 @@ def test_a_flat_view_reports_the_median_of_its_exact_labels_if_it_has_enough(met
         replace(random_3d_model(views=4), geometry=None),
         TrainingImage(Path(), (9, 9), objects, objects),
     )
-    training_set = TrainingSet(TrainConfig("toy", METHODS[method], 4, 0, mirror), model.features, (image,))
-    assert [view.azimuth for view in with_typical_azimuths(model, training_set).views] == due
+    training_set = TrainingSet(ClassSetup("toy", METHODS[method], 4, 0, mirror), model.features, (image,))
+    assert [view.azimuth for view in with_median_azimuths(model, training_set).views] == due

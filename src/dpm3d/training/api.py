@@ -1,0 +1,115 @@
+"""`dpm3d.train`."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
+
+from dpm3d.datasets import Dataset
+from dpm3d.detector import Detector
+from dpm3d.errors import InputError
+from dpm3d.features.custom import CustomFeatures, Features
+from dpm3d.features.hog import Hog
+from dpm3d.geometry.mesh import load_meshes
+from dpm3d.io.files import PathLike
+from dpm3d.model.model import Appearance
+from dpm3d.model.refiner_weights import check_available
+from dpm3d.runtime.workers import thread_count
+from dpm3d.training.checkpoints import check_model_output, open_workspace, run_identity
+from dpm3d.training.class_setup import resolve_setup
+from dpm3d.training.config import Refine, TrainConfig
+from dpm3d.training.data.checking import check_data
+from dpm3d.training.data.sources import gather_sources
+from dpm3d.training.memory import memory_limit
+from dpm3d.training.methods import MethodName
+from dpm3d.training.run import run_training
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def train(
+    data: Dataset | PathLike | None = None,
+    *,
+    label: str,
+    output: PathLike | None = None,
+    negatives: PathLike | None = None,
+    method: MethodName | None = None,
+    views: int | None = None,
+    parts: int | None = None,
+    gamma: float | None = None,
+    mirror: bool | None = None,
+    symmetry: int | None = None,
+    refine: Refine | None = None,
+    features: Features | None = None,
+    cad: PathLike | Iterable[PathLike] | None = None,
+    mesh_up: str | None = None,
+    mesh_front: str | None = None,
+    elevation: tuple[float, float] | None = None,
+    appearance: Appearance | None = None,
+    photos_only: bool | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    config: TrainConfig | None = None,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    cluster: "str | Client | None" = None,
+) -> Detector:
+    """Learn to find one kind of object. The same seed gives the same model on any threads or workers.
+
+    Args:
+        data: Labelled pictures. A path is read at its standard training split.
+        output: The model file to write. With it, an interrupted run resumes from its checkpoint.
+        negatives: A folder of pictures without the object.
+        method: One of the papers' nine. By default the best for the data, with the HOG refiner.
+        views: Mixture components, or a 3D model's support views.
+        parts: In each view, or on the whole object in 3D.
+        gamma: The weight of the localisation loss in the structured loss; the viewpoint loss has the rest.
+        mirror: Whether flipped pictures show the same kind of object. By default yes, or as the meshes say.
+        symmetry: N for an object that looks alike every 360/N degrees. By default 1, or as the meshes say.
+        refine: The features of the second stage, or "none".
+        features: Features to use in place of HOG.
+        cad: Mesh files or folders, whose axes `mesh_up` and `mesh_front` name.
+        elevation: The range of degrees from which the camera looks down on the meshes.
+        appearance: How 3d2pm interpolates between its support views.
+        photos_only: Take only geometry from the meshes, and all appearance from the photos.
+        holdout: The share of objects held out for validation, and learned afterwards. By default 0.15.
+        config: Every hyperparameter and the schedule. A keyword above overrides its field of that name.
+        memory: Bytes, or a text such as "2GB". By default half of the machine or container.
+        cluster: The address of a Dask scheduler, or a `distributed.Client`.
+    """
+    if not label.strip():
+        raise InputError("the label is empty")
+    keywords = dict(  # noqa: C408
+        method=method,
+        views=views,
+        parts=parts,
+        gamma=gamma,
+        mirror=mirror,
+        symmetry=symmetry,
+        appearance=appearance,
+        refine=refine,
+        elevation=elevation,
+        photos_only=photos_only,
+        holdout=holdout,
+        seed=seed,
+    )
+    config = (config or TrainConfig()).replace(
+        **{name: value for name, value in keywords.items() if value is not None}
+    )
+    if config.refiner_kind:
+        check_available(config.refiner_kind)
+    memory, threads = memory_limit(memory), thread_count(threads)
+    extractor = Hog() if features is None else CustomFeatures(features)
+    if output is not None:
+        check_model_output(output)
+    sources = gather_sources(config, label, data, load_meshes(cad or [], mesh_up, mesh_front), negatives)
+    checked = check_data(sources, label, memory, threads, cluster)
+    setup = resolve_setup(config, label, checked.objects, sources.meshes)
+
+    # Sums must not depend on how BLAS splits them.
+    with open_workspace(output, run_identity(setup, extractor, checked)) as workspace, threadpool_limits(1):
+        detector = Detector(run_training(setup, extractor, checked, workspace, memory, threads, cluster))
+        if output is not None:
+            detector.save(output)
+    return detector
