@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -21,6 +21,7 @@ def held_of(images, share=0.2, seed=0):
     return choose_held_out(images, TrainConfig(holdout=share, seed=seed), Workers())
 
 
+@example(4211, 0.203125)  # one large group, which must not be taken while small ones fit
 @given(seeds, st.floats(0.1, 0.3))
 def test_no_instance_is_on_both_sides_though_pictures_hold_several(seed, share):
     rng = np.random.default_rng(seed)
@@ -28,7 +29,7 @@ def test_no_instance_is_on_both_sides_though_pictures_hold_several(seed, share):
     held = held_of([image(own) for own in names], share, seed)
     kept, out = ([name for at in np.flatnonzero(side) for name in names[at]] for side in (~held, held))
     assert not set(kept) & set(out)
-    assert abs(len(out) / (len(out) + len(kept)) - share) < 0.08
+    assert abs(len(out) / (len(out) + len(kept)) - share) < 0.03
 
 
 def test_unnamed_pictures_go_with_their_lookalikes_and_empty_ones_give_their_share(tmp_path):

@@ -34,17 +34,29 @@ def choose_held_out(images: Sequence[TrainingImage], config: TrainConfig, worker
         np.random.default_rng(config.seed),
     )
     objects = np.bincount(groups, counts)
-    # Groups with objects and groups without each give their share, unless one group is most of its kind.
+    # Groups with objects and groups without each give their share.
     for kind, amounts in ((objects > 0, objects), (objects == 0, np.bincount(groups))):
-        whole, taken = amounts[kind].sum(), 0
-        for group in rng.permutation(np.flatnonzero(kind)):
-            nearer = taken == 0 or taken + amounts[group] / 2 <= share * whole
-            if nearer and taken + amounts[group] <= whole / 2:
-                held |= groups == group
-                taken += int(amounts[group])
+        held |= np.isin(groups, _fill(share, rng.permutation(np.flatnonzero(kind)), amounts))
     posed = np.array([np.isfinite(image.targets.azimuths).any() for image in images])
     leaves_azimuths = posed[~held].any() or not posed.any()
     return held & bool(counts[held].any() and leaves_azimuths)
+
+
+def _fill(share: float, groups: Ints, amounts: Floats | Ints) -> list[int]:
+    """The groups that fit in the share, taken in order, and then the smallest other if that comes nearer."""
+    whole, taken, chosen, rest = amounts[groups].sum(), 0, [], []
+    for group in groups.tolist():
+        if taken + amounts[group] <= share * whole:
+            chosen.append(group)
+            taken += amounts[group]
+        else:
+            rest.append(group)
+    if rest:
+        smallest = min(rest, key=lambda group: amounts[group])
+        nearer = not chosen or taken + amounts[smallest] / 2 <= share * whole
+        if nearer and taken + amounts[smallest] <= whole / 2:
+            chosen.append(smallest)
+    return chosen
 
 
 def _groups(images: Sequence[TrainingImage], count: int, workers: Workers) -> Ints:
