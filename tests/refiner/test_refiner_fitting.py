@@ -123,6 +123,19 @@ def test_coarse_labels_give_azimuths_to_a_model_without_views(training, unseen):
     assert fitted.refiner_weights.calibration.elevation is None
 
 
+def test_only_labels_that_can_measure_an_azimuth_weight_move_it_from_its_prior(training, model):
+    def weights(pictures, **options):
+        return fit(pictures, training[1], held=40, memory=SMALL, **options)[
+            0
+        ].refiner_weights.calibration.azimuth
+
+    coarse = [replace(each, objects=replace(each.objects, azimuth_tolerances=45)) for each in training[0]]
+    prior, from_coarse = weights(training[0], rendered=True), weights(coarse)
+    np.testing.assert_allclose(prior[:2], 1, atol=1e-3)
+    assert from_coarse[2] == prior[2] != model.refiner_weights.calibration.azimuth[2]
+    assert abs(from_coarse[1] - prior[1]) > 0.05
+
+
 def test_workers_do_not_change_the_result(training, tmp_path):
     for threads in (1, 3):
         with open_workers(threads) as workers:

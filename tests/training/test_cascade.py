@@ -60,7 +60,10 @@ def test_the_strongest_hits_of_a_new_picture_survive_and_most_weak_ones_too(phot
 def test_a_part_that_always_adds_the_same_has_that_gain_and_no_merit(photos):
     model = random_2d_model(parts=3)
     filters, deformations = model.weights.filters.copy(), model.weights.deformations.copy()
-    filters[1], deformations[1] = 0, (-0.4, 0, 0.1, 0.1)  # at its best, two cells across, the spring pays 0.4
+    filters[1], deformations[1] = (
+        0,
+        (-0.4, 0, 0.1, 0.1),
+    )  # at its best, two cells across, the deformation adds 0.4
     cascade = learned(
         replace(model, weights=replace(model.weights, filters=filters, deformations=deformations)), photos[:3]
     )

@@ -21,7 +21,7 @@ SCRATCH = FencedScratch()
 
 
 def assert_scores_are_products(model, level, window):
-    """One hit of each star. A bulge is no weight, and is set only after learning."""
+    """One hit of each component. The interpolation bias is no weight, and is fitted later."""
     blends = [
         replace(blend, bias=0.0) for blend in interpolated_views(model, 50 if is_continuous(model) else None)
     ]

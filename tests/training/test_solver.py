@@ -13,7 +13,7 @@ from support.samples import seeds
 from support.vectors import dense, hypotheses_of
 
 LENGTHS = SMALL * np.array([1, 1, 1, 3])
-"""The first two blocks are springs."""
+"""The first two blocks are deformations."""
 STARTS, SIZE = np.cumsum(LENGTHS) - LENGTHS, LENGTHS.sum()
 USED = np.isin(np.arange(SIZE), [*range(4), *range(SMALL, SMALL + 4), *range(2 * SMALL, SIZE, 7)])
 """Few weights have features, so that a general solver is quick."""
@@ -89,7 +89,7 @@ def test_violations_and_objective_are_those_of_the_weights_returned(seed):
     assert objective == pytest.approx(weights @ weights / 2 + examples.costs @ due.clip(0), rel=1e-4)
 
 
-def test_a_rival_that_equals_the_truth_costs_its_loss_and_moves_no_weight():
+def test_a_violator_that_equals_the_truth_costs_its_loss_and_moves_no_weight():
     features = random_features(np.random.default_rng(0))
     solution = solve(Examples.single(2.0, [features, features], [0, 0.5]), SIZE, LOWER[:0])
     assert solution.objective == pytest.approx(1)

@@ -1,6 +1,7 @@
 """`dpm3d.train`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
@@ -20,6 +21,7 @@ from dpm3d.training.class_setup import resolve_setup
 from dpm3d.training.config import Refine, TrainConfig
 from dpm3d.training.data.checking import check_data
 from dpm3d.training.data.sources import gather_sources
+from dpm3d.training.init.components import choose_max_scale
 from dpm3d.training.memory import memory_limit
 from dpm3d.training.methods import MethodName
 from dpm3d.training.run import run_training
@@ -104,7 +106,8 @@ def train(
     if output is not None:
         check_model_output(output)
     sources = gather_sources(config, label, data, load_meshes(cad or [], mesh_up, mesh_front), negatives)
-    checked = check_data(sources, label, memory, threads, cluster)
+    scale_for = partial(choose_max_scale, config.init, extractor.cell)
+    checked = check_data(sources, label, scale_for, memory, threads, cluster)
     setup = resolve_setup(config, label, checked.objects, sources.meshes)
 
     # Sums must not depend on how BLAS splits them.

@@ -16,11 +16,13 @@ _IMAGE_SHARE = 0.2
 """Of the limit, for the images being worked on, unless a single one needs more."""
 _BYTES_PER_THREAD = 80e6
 _BYTES_PER_DECODED_PIXEL = 16
-_BYTES_PER_SEARCHED_PIXEL = 80
+_BYTES_PER_SEARCHED_PIXEL = 48
 _EXAMPLE_COPIES = 3
 """Examples exist as mined, as joined, and as joined again for the solver."""
 _ROOT_CELLS = 110
 _MIN_CACHED_NEGATIVES = 2000
+_TYPICAL_EXAMPLE_BYTES = 80e6
+"""The least that a set of a thousand objects needs."""
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -52,7 +54,14 @@ def bytes_per_image(pixels: int, max_scale: float = 0) -> float:
     )
 
 
-def require_memory(limit: int, image_bytes: float, example_bytes: float = 0, objects: int = 0) -> None:
+def require_decodable(limit: int, pixels: int, max_scale: float) -> None:
+    """Refuses a large image that the limit cannot even decode, and asks for enough to train on it."""
+    is_large = pixels * _BYTES_PER_DECODED_PIXEL > _BYTES_PER_THREAD
+    if is_large and limit < _PROGRAM_BYTES + bytes_per_image(pixels):
+        _require_memory(limit, bytes_per_image(pixels, max_scale), _TYPICAL_EXAMPLE_BYTES, objects=0)
+
+
+def _require_memory(limit: int, image_bytes: float, example_bytes: float, objects: int) -> None:
     """Refuses a limit that cannot hold the program, one image and the examples."""
     fixed = _PROGRAM_BYTES + _EXAMPLE_COPIES * example_bytes
     if limit >= (needed := max(fixed / (1 - _IMAGE_SHARE), fixed + image_bytes)):
@@ -74,7 +83,7 @@ def share_memory(setup: ClassSetup, objects: int, depth: int, limit: int, image_
     # The structured term holds a second copy of each positive, and at least one violator.
     structured = setup.method.gamma is not None
     least = positives * (1 + 2 * structured) + _MIN_CACHED_NEGATIVES * hypothesis
-    require_memory(limit, image_bytes, least, objects)
+    _require_memory(limit, image_bytes, least, objects)
     room = (limit - max(limit * _IMAGE_SHARE, image_bytes) - _PROGRAM_BYTES) / _EXAMPLE_COPIES
     violators = min(mining.max_violators, 1 + int(0.6 * (room - least) / positives))
     positives *= 1 + (1 + violators) * structured

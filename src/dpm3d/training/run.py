@@ -35,7 +35,8 @@ def run_training(
 ) -> Model:
     objects = len(data.objects) * setup.copies + setup.renderings
     decoding = bytes_per_image(max((image.pixels for image in data.images), default=0))
-    share_memory(setup, objects, features.depth, memory, decoding)  # refuses before anything is rendered
+    if setup.renderings:  # too little memory is refused before they are made
+        share_memory(setup, objects, features.depth, memory, decoding)
     with open_workers(threads_within(memory, threads, decoding), cluster) as workers:
         training_set, ground_truth = build_training_set(setup, features, data, workspace.folder, workers)
         state = workspace.load(features) or TrainingState(initial_model(training_set, workers))

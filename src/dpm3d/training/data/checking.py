@@ -3,12 +3,13 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.fingerprints import fingerprint
 from dpm3d.datasets.plausibility import label_warnings, require_stated_sizes
@@ -21,7 +22,7 @@ from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
 from dpm3d.training.data.sources import Sources
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.memory import bytes_per_image, require_memory, threads_within
+from dpm3d.training.memory import bytes_per_image, require_decodable, threads_within
 
 _NAMED = 3
 _log = logging.getLogger(__name__)
@@ -41,8 +42,18 @@ class CheckedData:
         return Objects.concatenate([image.targets for image in self.images])
 
 
-def check_data(sources: Sources, label: str, memory: int, threads: int, cluster: object) -> CheckedData:
-    """Every picture is decoded now, so that a bad one cannot end the run later."""
+def check_data(
+    sources: Sources,
+    label: str,
+    scale_for: Callable[[Floats], float],
+    memory: int,
+    threads: int,
+    cluster: object,
+) -> CheckedData:
+    """Every picture is decoded now, so that a bad one cannot end the run later.
+
+    `scale_for` gives the largest scale at which such boxes are searched for.
+    """
     dataset, backgrounds = sources.dataset, sources.backgrounds
     listed = [*dataset, *(Picture(str(path), path) for path in backgrounds)]
     if lost := next((picture for picture in listed if picture.path is None), None):
@@ -51,9 +62,11 @@ def check_data(sources: Sources, label: str, memory: int, threads: int, cluster:
     for warning in label_warnings(dataset, label):
         _log.warning("%s", warning)
     paths = [picture.path for picture in listed if picture.path]
-    decoding = bytes_per_image(max((math.prod(image_size(path)) for path in paths), default=0))
-    require_memory(memory, decoding)
-    with open_workers(threads_within(memory, threads, decoding), cluster) as workers:
+    largest = max((math.prod(image_size(path)) for path in paths), default=0)
+    objects = Objects.concatenate([picture.objects for picture in listed])
+    usable = objects.boxes[objects.labelled(label) & (skip_reasons(objects, None) == "")]
+    require_decodable(memory, largest, scale_for(usable) if len(usable) else 1)
+    with open_workers(threads_within(memory, threads, bytes_per_image(largest)), cluster) as workers:
         inspected = list(workers.map(_inspect, paths))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
     neighbour = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None

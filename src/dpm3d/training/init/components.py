@@ -29,10 +29,8 @@ def choose_components(setup: ClassSetup, images: list[TrainingImage], cell: int)
     """Sizes come from the photos if there are enough, and shapes too if enough have exact azimuths."""
     every = Objects.concatenate([image.targets for image in images])
     real = Objects.concatenate([image.targets for image in images if not image.rendered])
-    max_scale = _max_scale(
-        setup.config.init,
-        boxes.areas((real if len(real) >= _MIN_PHOTOS_FOR_SCALE else every).boxes) / cell**2,
-    )
+    sized = real if len(real) >= _MIN_PHOTOS_FOR_SCALE else every
+    max_scale = choose_max_scale(setup.config.init, cell, sized.boxes)
     objects = real if real.exact_azimuths.sum() >= _MIN_PHOTOS_FOR_SHAPE else every
     sizes = boxes.sizes(objects.boxes) * max_scale / cell
     if setup.method.init == "aspect":
@@ -49,7 +47,9 @@ def choose_nms(init: InitConfig, images: list[TrainingImage]) -> NmsConfig:
     return NmsConfig(float(np.percentile(ious, _NMS_PERCENTILE).clip(*init.nms_iou)), init.nms_ioa)
 
 
-def _max_scale(init: InitConfig, areas: Floats) -> float:
+def choose_max_scale(init: InitConfig, cell: int, object_boxes: Floats) -> float:
+    """The scale of the pyramid's first level, at which the small objects fill the smallest root."""
+    areas = boxes.areas(object_boxes) / cell**2
     small, usual = np.sqrt(init.root_area[0] / np.percentile(areas, [init.size_percentile, 50])).tolist()
     if small > 1:
         return round(float(min(small, max(usual, init.upscale), MAX_SCALE)), 2)
