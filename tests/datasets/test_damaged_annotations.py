@@ -31,7 +31,7 @@ COCO_FILE = "annotations/instances_train2017.json"
         ("coco", COCO_FILE, "90", "[" * 5000, "recursion"),
         ("yolo", "labels/train/a.txt", "0 0.3", "5 0.3", "a.txt, line 1: class 5 has no name"),
         ("yolo", "labels/train/a.txt", "0.3", "30", "not in pixels"),
-        ("yolo", "data.yaml", "images/train", "x" * 300, "data.yaml: File name too long"),
+        ("yolo", "data.yaml", "images/train", "x" * 300, "data.yaml: its train pictures are not at"),
         ("yolo", "data.yaml", "names:", "names: [", "data.yaml: while parsing"),
         ("epfl", "bbox_01.txt", "10 20 40 40\n", "", "sequence 1 has 3 frames"),
         ("3d-object-classes", "car/car_7/mask/car_A3_H1_S1.mask", " 1 ", " ", "S1.mask: a mask must hold"),

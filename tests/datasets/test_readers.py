@@ -85,11 +85,11 @@ def test_kitti_unknowns_and_dont_care(tmp_path):
 
 
 def test_cvat_rotated_box_and_unread_shapes(tmp_path, caplog):
-    shapes = '<box label="a" xtl="0" ytl="20" xbr="60" ybr="40" rotation="90"/><polygon label="a"/>'
+    shapes = '<box label="a" xtl="0" ytl="20" xbr="60" ybr="40" rotation="90"/><points label="a"/>'
     xml = f'<annotations><image name="a.jpg">{shapes}</image></annotations>'
     (picture,) = load_dataset(write_files(tmp_path, {"job.xml": xml}) / "job.xml")
     np.testing.assert_allclose(picture.objects.boxes, [[20, 0, 40, 60]], atol=1e-9)
-    assert "not: polygon" in caplog.text
+    assert "not read: points" in caplog.text
 
 
 def test_yolo_fractions_are_of_the_upright_picture(tmp_path):

@@ -1,10 +1,13 @@
+import ntpath
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from sample_datasets import write_files, write_sample
+from sample_datasets import FORMATS, coco_json, write_files, write_sample
 
-from dpm3d.datasets import Dataset, Picture, load_dataset, save_dataset
+from dpm3d.datasets import Dataset, Picture, load_dataset, load_split, save_dataset
 from dpm3d.errors import InputError
 from dpm3d.structures.objects import Objects
 
@@ -111,3 +114,38 @@ def test_what_could_not_be_read_back_is_not_written(tmp_path, objects, message):
 def test_a_file_of_the_source_folder_is_not_overwritten(tmp_path, format, name):
     with pytest.raises(InputError, match="also an input"):
         save_dataset(load_dataset(write_sample(format, tmp_path)), tmp_path / name)
+
+
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "voc-results"])
+def test_csv_keeps_the_splits(tmp_path, format):
+    source = write_sample(format, tmp_path / "in")
+    assert save_dataset(load_dataset(source), tmp_path / "out.csv") == []
+    for purpose in ("train", "test"):
+        before, after = (load_split(path, purpose) for path in (source, tmp_path / "out.csv"))
+        assert [own.path for own in before] == [own.path for own in after]
+    assert "the splits" in save_dataset(load_dataset(source), tmp_path / "out.json")[0]
+
+
+def test_coco_results_keep_the_truths_ids(tmp_path):
+    write_files(tmp_path, {"truth.json": coco_json("a.jpg", "car", [1, 2, 3, 4])})
+    (picture,) = load_dataset(tmp_path / "truth.json")
+    results = Dataset((replace(picture, objects=Objects([[1, 2, 4, 6]] * 2, ["bus", "Car"], 0.5)),))
+    save_dataset(results, tmp_path / "full.json")
+    save_dataset(results, tmp_path / "list.json", "coco-results")
+    for read in (
+        COCO(tmp_path / "full.json"),
+        COCO(tmp_path / "truth.json").loadRes(str(tmp_path / "list.json")),
+    ):
+        assert [(own["image_id"], own["category_id"]) for own in read.anns.values()] == [(7, 4), (7, 3)]
+
+
+@pytest.mark.parametrize("name", ["a\rb.jpg", "a\nb.jpg", "a\r\nb.jpg"])
+def test_a_line_break_in_a_name_stays_in_its_row(tmp_path, name):
+    save_dataset(dataset_of(**{name: EVERYTHING}), tmp_path / "out.csv")
+    assert [(own.name, len(own.objects)) for own in load_dataset(tmp_path / "out.csv")] == [(name, 2)]
+
+
+def test_a_picture_on_another_drive_is_named_by_its_whole_path(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.relpath", lambda *_: ntpath.relpath("D:/a.jpg", "C:/out"))
+    save_dataset(Dataset((Picture("a", tmp_path / "a.jpg"),)), tmp_path / "out.csv")
+    assert load_dataset(tmp_path / "out.csv").pictures[0].name == (tmp_path / "a.jpg").as_posix()

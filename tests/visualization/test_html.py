@@ -1,3 +1,5 @@
+import base64
+import io
 import math
 import os
 import shutil
@@ -49,7 +51,9 @@ def test_the_page_holds_its_figures_charts_and_crops(report):
     assert [link.partition(";")[0] for link in page.links] == ["data:image/svg+xml"] * 3 + [
         "data:image/jpeg"
     ] * 3
-    assert {"33.3", "score 1", "50 × 50 px", "said 180°, is 0°", "no picture"} <= set(page.texts)
+    assert {"33.3", "score 1, on no true box", "50 × 50 px", "said 180°, is 0°", "no picture"} <= set(
+        page.texts
+    )
     assert any("Protocol voc12" in text for text in page.texts)
 
 
@@ -73,3 +77,19 @@ def test_a_browser_shows_the_crops_and_keeps_names_as_text(report, tmp_path):
 
     assert pixels_near(RED) > 30_000
     assert pixels_near((8, 48, 107)) > 500, "the full cell of the confusion matrix"
+
+
+def test_near_misses_coarse_labels_and_the_threshold_are_shown(tmp_path):
+    Image.new("RGB", (300, 100), RED).save(path := tmp_path / "a.png")
+    true = [[10, 20, 60, 70], [110, 20, 160, 70], [210, 20, 260, 70]]
+    labelled = Objects(true, "car", azimuths=90, azimuth_tolerances=45)
+    found = Objects([*true[:2], [235, 20, 285, 70]], "car", [3, 2, 1], [130, 270, 0])
+    truth, results = (Dataset((Picture("a", path, objects),)) for objects in (labelled, found))
+    write_report(evaluate(truth, results, threshold=2.5), tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text("utf-8"))
+    assert [text for text in page.texts if text.startswith("said")] == ["said 270°, is 90° ± 45°"]
+    assert "score 1, IoU 0.33" in page.texts
+    assert any("threshold 2.5: precision 100.0, recall 33.3" in text for text in page.texts)
+    curve, alarm = (base64.b64decode(link.partition(",")[2]) for link in page.links[:2])
+    assert b"threshold 2.5" in curve
+    assert Image.open(io.BytesIO(alarm)).getextrema()[2][1] > 200, "the true box's blue outline"

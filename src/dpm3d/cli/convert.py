@@ -15,7 +15,10 @@ def convert(
     split: Annotated[str | None, Option(help="Convert only this split.", show_default="all pictures")] = None,
     format: Annotated[
         str | None,
-        Option(help="csv, coco, kitti or voc-results.", show_default="by ending; kitti for a folder"),
+        Option(
+            help="csv, coco, coco-results, kitti or voc-results.",
+            show_default="by ending; kitti for a folder",
+        ),
     ] = None,
 ) -> None:
     """Write labels or results in another format, and say what it cannot hold.
@@ -36,5 +39,3 @@ def convert(
         log.warning("That format cannot hold: %s.", ", ".join(lost))
     if dataset.format == "kitti":
         log.warning("KITTI's 3D sizes, positions and rotation_y are not carried over.")
-    if split is None and len(merged := datasets.list_splits(source)) > 1:
-        log.warning("The splits %s were merged; --split converts one.", ", ".join(merged))

@@ -1,11 +1,21 @@
 """A data set: named pictures and their objects, whether labels or results. No pixel is read until asked."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from dpm3d.errors import InputError
 from dpm3d.structures.objects import Objects
+
+
+class CocoIds(NamedTuple):
+    """The ids that a COCO file gave a picture and its labels, which results must repeat."""
+
+    image: int | str
+    categories: Mapping[int | str, str]
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,9 @@ class Picture:
     objects: Objects = field(default_factory=Objects)
     size: tuple[int, int] | None = None
     """Width and height, where the labels state them."""
+    splits: tuple[str, ...] = ()
+    """The splits that hold it, where the whole data set was read."""
+    coco_ids: CocoIds | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -53,3 +66,18 @@ def path_of(picture: Picture) -> Path:
     if picture.path is None:
         raise InputError(f"{picture.name}: the data set does not say where this picture is")
     return picture.path
+
+
+def join_splits(by_split: Mapping[str, Sequence[Picture]]) -> list[Picture]:
+    """Each picture once, marked with the splits that hold it. The split "" marks none."""
+    if len(by_split) == 1:
+        return list(*by_split.values())
+    joined: dict[Path | str, Picture] = {}
+    for split, pictures in by_split.items():
+        for picture in pictures:
+            known = joined.get(key := picture.path or picture.name, picture)
+            splits = tuple(filter(None, dict.fromkeys((*known.splits, split))))
+            is_repeat = "trainval" in splits or np.array_equal(known.objects.boxes, picture.objects.boxes)
+            objects = known.objects if is_repeat else Objects.concatenate([known.objects, picture.objects])
+            joined[key] = replace(known, objects=objects, splits=splits)
+    return list(joined.values())

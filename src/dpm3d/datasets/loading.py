@@ -1,7 +1,10 @@
 """Recognising a data set's format from its path, and loading it."""
 
+import logging
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from dpm3d.datasets.dataset import Dataset, Picture
@@ -11,6 +14,7 @@ from dpm3d.datasets.formats import (
     cvat,
     epfl,
     kitti,
+    labelme,
     object_classes,
     pascal3d,
     voc,
@@ -18,6 +22,9 @@ from dpm3d.datasets.formats import (
     voc_results,
     yolo,
 )
+from dpm3d.datasets.formats.other_tools import refuse_if_known
+from dpm3d.datasets.layout import files_below, label_folders
+from dpm3d.datasets.reading import files_with_suffix, read_head
 from dpm3d.datasets.splits import Purpose, standard_split
 from dpm3d.errors import InputError
 from dpm3d.io.files import PathLike
@@ -34,6 +41,7 @@ class _Reader:
 # The first to recognise a path reads it, so those with the surest signs come first.
 _READERS = (
     _Reader("csv", csv_format.recognises, csv_format.read, csv_format.splits),
+    _Reader("labelme", labelme.recognises, labelme.read, labelme.splits),
     _Reader("coco", coco.recognises, coco.read, coco.splits),
     _Reader("cvat", cvat.recognises, cvat.read, cvat.splits),
     _Reader("pascal3d", pascal3d.recognises, pascal3d.read, pascal3d.splits),
@@ -45,18 +53,28 @@ _READERS = (
     _Reader("yolo", yolo.recognises, yolo.read, yolo.splits),
     _Reader("3d-object-classes", object_classes.recognises, object_classes.read, lambda _: ["train", "test"]),
 )
+_BY_NAME = {reader.name: reader for reader in _READERS}
+# Weaker signs, tried only where labels are asked for: to `detect`, such a folder is still its pictures.
+_FOLDER_READERS = (
+    replace(_BY_NAME["coco"], recognises=lambda path: bool(coco.split_files(path))),
+    replace(_BY_NAME["voc"], recognises=voc.lies_below),
+    replace(_BY_NAME["labelme"], recognises=labelme.lies_below),
+    replace(_BY_NAME["csv"], recognises=lambda path: bool(csv_format.split_files(path))),
+)
+_YOLO_LINE = re.compile(r"\d+([ \t]+[01]?\.?\d+){4}")
+_log = logging.getLogger(__name__)
 
 
 def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
     """Read labels or results in any known format: one split, or every picture. No pixel is read."""
-    reader = _require_reader(Path(path))
+    reader, source = _require_reader(Path(path))
     if split is not None:
-        known = {name.casefold(): name for name in reader.splits(Path(path))}
+        known = {name.casefold(): name for name in reader.splits(source)}
         if split.casefold() not in known:
             names = ", ".join(known.values()) or "none"
             raise InputError(f"{path} has no split '{split}'; its splits are: {names}")
         split = known[split.casefold()]
-    pictures = tuple(reader.read(Path(path), split))
+    pictures = tuple(reader.read(source, split))
     if split and not pictures:
         raise InputError(f"{path}: its split '{split}' has no pictures")
     return Dataset(pictures, str(path), reader.name, split)
@@ -64,7 +82,15 @@ def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
 
 def load_split(data: Dataset | PathLike, purpose: Purpose, split: str | None = None) -> Dataset:
     """The data set at a path, at `split` or else at its standard one to "train" or "test" on."""
-    return data if isinstance(data, Dataset) else load_dataset(data, split or default_split(data, purpose))
+    if isinstance(data, Dataset):
+        return data
+    dataset = load_dataset(data, split or default_split(data, purpose))
+    if not split and dataset.split and not dataset.labels:  # a test split's labels are often withheld
+        others = [name for name in list_splits(data) if name != dataset.split]
+        if other := standard_split(others, purpose):
+            _log.info("The %s split of %s has no labels, so %s is read.", dataset.split, data, other)
+            return load_dataset(data, other)
+    return dataset
 
 
 def load_results(path: PathLike, truth: Dataset) -> Dataset:
@@ -80,7 +106,8 @@ def is_dataset(path: PathLike) -> bool:
 
 
 def list_splits(path: PathLike) -> list[str]:
-    return _require_reader(Path(path)).splits(Path(path))
+    reader, source = _require_reader(Path(path))
+    return reader.splits(source)
 
 
 def default_split(path: PathLike, purpose: Purpose) -> str | None:
@@ -92,11 +119,32 @@ def _find_reader(path: Path) -> _Reader | None:
     return next((reader for reader in _READERS if path.exists() and reader.recognises(path)), None)
 
 
-def _require_reader(path: Path) -> _Reader:
+def _require_reader(path: Path) -> tuple[_Reader, Path]:
+    """The reader and what it reads: the path itself, or the only label file in it."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    reader = _find_reader(path)
-    if reader is None:
-        names = ", ".join(reader.name for reader in _READERS)
-        raise InputError(f"{path}: not labels or results in a known format ({names})")
-    return reader
+    weaker = (reader for reader in _FOLDER_READERS if path.is_dir() and reader.recognises(path))
+    if reader := _find_reader(path) or next(weaker, None):
+        return reader, path
+    folders = (path, *label_folders(path))
+    files = [
+        file
+        for folder in folders
+        for suffix in (".json", ".xml")
+        for file in files_with_suffix(folder, suffix)
+    ]
+    if len(files) == 1 and (reader := _find_reader(files[0])):
+        return reader, files[0]
+    for file in files if path.is_dir() else [path]:
+        refuse_if_known(file)
+    raise InputError(f"{path}: not labels or results in a known format{_advice(path)}")
+
+
+def _advice(path: Path) -> str:
+    texts = files_below(path, ".txt") if path.is_dir() else files_with_suffix(path, ".txt")
+    if any(_YOLO_LINE.match(read_head(file)) for file in islice(texts, 20)):
+        return "; YOLO label files need their names, so give data.yaml, or add classes.txt to their folder"
+    files = (file for suffix in (".csv", ".json") for file in files_below(path, suffix))
+    if named := [str(file) for file in islice(files, 3)]:
+        return f"; name the file that holds them, such as {' or '.join(named)}"
+    return f" ({', '.join(_BY_NAME)})"

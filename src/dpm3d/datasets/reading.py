@@ -1,17 +1,19 @@
 """Opening annotation files, so that every fault becomes one line that says where it lies."""
 
 import csv
-from collections.abc import Callable, Iterator
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from dpm3d.errors import InputError
 from dpm3d.io.files import check_size
-from dpm3d.io.images import is_image_name
+from dpm3d.io.images import without_ending
 from dpm3d.limits import MAX_ANNOTATION_BYTES
 
 T = TypeVar("T")
@@ -46,10 +48,15 @@ def check_annotation_file(path: Path) -> None:
     check_size(path, MAX_ANNOTATION_BYTES, "an annotation file")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, newline: str | None = None) -> str:
     check_annotation_file(path)
+    with error_context(path), path.open(encoding="utf-8-sig", newline=newline) as file:
+        return file.read()
+
+
+def read_json(path: Path) -> Any:
     with error_context(path):
-        return path.read_text(encoding="utf-8-sig")
+        return json.loads(read_text(path))
 
 
 def read_xml(path: Path) -> Element:
@@ -74,16 +81,11 @@ def read_head(path: Path) -> str:
         return file.read(4096).strip()
 
 
-def files_with_suffix(path: Path, ending: str) -> list[Path]:
-    """The visible files with this ending in a folder, sorted; or the path itself if it is such a file."""
+def files_with_suffix(path: Path, suffix: str) -> list[Path]:
+    """The visible files with this suffix in a folder, sorted; or the path itself if it is such a file."""
     candidates = path.iterdir() if path.is_dir() else [path]
-    named = (file for file in candidates if file.suffix.lower() == ending and not file.name.startswith("."))
+    named = (file for file in candidates if file.suffix.lower() == suffix and not file.name.startswith("."))
     return sorted(file for file in named if file.is_file())
-
-
-def pictures_by_stem(folder: Path) -> dict[str, Path]:
-    """The pictures in a folder, for labels that do not say which ending theirs has."""
-    return {path.stem: path for path in sorted(folder.glob("*")) if is_image_name(path)}
 
 
 def split_lists(folder: Path) -> dict[str, Path]:
@@ -93,13 +95,13 @@ def split_lists(folder: Path) -> dict[str, Path]:
 
 
 def read_ids(split_list: Path) -> list[str]:
-    return list(dict.fromkeys(parse_lines(split_list, str)))
+    return list(dict.fromkeys(parse_lines(split_list, lambda line: without_ending(line.replace("\\", "/")))))
 
 
-def locate_pictures(label_file: Path, names: list[str], subset: str) -> Path:
-    """The folder that these picture names start at: the label file's own, or where exports put pictures."""
-    here, above = label_file.parent, label_file.resolve().parent.parent
-    usual = [here, here / "images" / subset, here / "images"]
-    usual += [above / "images" / subset, above / "images", above / subset]
-    with error_context(label_file):
-        return next((folder for name in names[:20] for folder in usual if (folder / name).is_file()), here)
+def splits_by_id(lists: Mapping[str, Path]) -> defaultdict[str, tuple[str, ...]]:
+    """For each picture's id, the splits whose lists hold it."""
+    splits: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
+    for split, file in lists.items():
+        for name in read_ids(file):
+            splits[name] += (split,)
+    return splits

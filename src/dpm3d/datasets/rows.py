@@ -2,13 +2,14 @@
 
 import functools
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dpm3d.structures import viewpoints
+from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 
 Row: TypeAlias = dict[str, Any]
@@ -17,8 +18,12 @@ Row: TypeAlias = dict[str, Any]
 DONT_CARE = "DontCare"
 """KITTI's label for a region whose objects, of any kind, were left unlabelled."""
 
+PRECISION = 6
+"""Decimals kept in computed boxes, so that 60 does not become 60.00000000000001."""
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _SIDE_AZIMUTHS = {name.replace("-", "_"): azimuth for azimuth, name in viewpoints.SIDES.items()}
-_UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown"}
+_UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown", "__undefined__"}
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _DEFAULTS = {spec.name: spec.metadata["missing"] for spec in fields(Objects) if spec.metadata}
 _LARGEST = 1e15
@@ -36,7 +41,9 @@ def is_unknown(text: str) -> bool:
 
 
 def parse_label(value: object) -> Row:
-    label = "" if value is None else str(value).strip()
+    """Labels that look alike are alike, whichever spaces, accents or invisible marks they were typed with."""
+    text = "" if value is None else unicodedata.normalize("NFC", str(value).translate(_INVISIBLE))
+    label = " ".join(text.split())
     if not label:
         raise ValueError("the label is missing")
     return {"labels": label, "crowd": label.casefold() == DONT_CARE.casefold()}
@@ -63,6 +70,25 @@ def parse_box(values: Iterable[object]) -> list[float]:
 def parse_corner_and_size(values: Iterable[object]) -> list[float]:
     x, y, width, height = parse_box(values)
     return [x, y, x + width, y + height]
+
+
+def box_around(coordinates: Iterable[object]) -> list[float]:
+    """The box around points given as x, y, x, y and so on."""
+    numbers = [parse_number(value, "a point's coordinate") for value in coordinates]
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise ValueError(f"a shape needs x and y for two or more points, not {len(numbers)} numbers")
+    return [min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])]
+
+
+def box_around_rotated(box: list[float], degrees: object, *, is_ellipse: bool = False) -> list[float]:
+    """CVAT stores a rotated shape as it was before turning about its centre, in each of its exports."""
+    angle = 0 if is_unknown(str(degrees)) else math.radians(parse_number(degrees, "the rotation"))
+    if not angle:
+        return box
+    cos, sin = math.cos(angle), math.sin(angle)
+    reaches = np.array([[cos, sin], [sin, cos]]) * boxes.sizes(np.array(box))
+    size = np.linalg.norm(reaches, ord=2 if is_ellipse else 1, axis=1)
+    return list(boxes.from_centres(boxes.centres(np.array(box)), size).round(PRECISION))
 
 
 def parse_size(width: object, height: object) -> tuple[int, int] | None:

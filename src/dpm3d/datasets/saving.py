@@ -6,11 +6,11 @@ import numpy as np
 
 from dpm3d.datasets.dataset import Dataset
 from dpm3d.datasets.formats import coco, csv_format, kitti, voc_results
-from dpm3d.datasets.writing import check_folder
+from dpm3d.datasets.writing import check_folder, has_splits
 from dpm3d.errors import InputError
 from dpm3d.io.files import PathLike, check_output
 
-_FILE_WRITERS = {"csv": csv_format.write, "coco": coco.write}
+_FILE_WRITERS = {"csv": csv_format.write, "coco": coco.write, "coco-results": coco.write_result_list}
 _FOLDER_WRITERS = {"kitti": kitti.write, "voc-results": voc_results.write}
 _WRITERS = _FILE_WRITERS | _FOLDER_WRITERS
 _BY_ENDING = {".csv": "csv", ".json": "coco", "": "kitti"}
@@ -26,9 +26,12 @@ def save_dataset(dataset: Dataset, path: PathLike, format: str | None = None) ->
         if not np.isfinite(picture.objects.boxes).all():
             raise InputError(f"{picture.name}: a box is not finite, so it cannot be saved")
     try:
-        return _WRITERS[chosen](dataset, Path(path))
+        lost = _WRITERS[chosen](dataset, Path(path))
     except UnicodeEncodeError as error:
         raise InputError(f"{path}: a name or label is not valid text: {error.object[:80]!r}") from error
+    if chosen != "csv" and has_splits(dataset):
+        lost.append("the splits (merged here; CSV keeps them, and --split converts one)")
+    return lost
 
 
 def check_target(path: PathLike, format: str | None = None, source: PathLike = "") -> str:

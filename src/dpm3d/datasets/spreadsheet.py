@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from dpm3d.datasets.reading import error_context, read_text
 from dpm3d.datasets.rows import keyword
@@ -19,21 +20,32 @@ _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}°?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
+class Header(NamedTuple):
+    """What one line of a table says of its columns."""
+
+    columns: dict[str, int]
+    missing: list[str]
+    """The columns that it would need to be the header."""
+    is_data: bool = False
+    """Whether the line is the first row of a table that has no header."""
+
+
 def as_text_cell(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula. `Table` takes it off."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 class Table:
-    """The rows below the first line that names all `required` columns."""
+    """The rows below the first line that is a header."""
 
-    def __init__(self, path: Path, required: Collection[str], optional: Collection[str]) -> None:
+    def __init__(self, path: Path, read_header: Callable[[list[str]], Header]) -> None:
+        """`read_header` judges the first lines, split at each separator. Mind `header.missing`."""
         self.path = path
-        self._text = read_text(path)
-        self._separator, self._header_line, self._header = self._find_header(required)
-        self._columns = {name: at for at, name in enumerate(self._header) if name in (*required, *optional)}
-        for name in self._columns:
-            if self._header.count(name) > 1:
+        self._text = read_text(path, newline="")
+        self._separator, self._header_line, cells, self.header = self._find_header(read_header)
+        self.titles, self._columns = [keyword(cell) for cell in cells], self.header.columns
+        for name in (self.titles[at] for at in self._columns.values() if not self.header.is_data):
+            if self.titles.count(name) > 1:
                 raise InputError(f"{path}, line {self._header_line}: two columns are named '{name}'")
 
     def __contains__(self, column: str) -> bool:
@@ -48,21 +60,18 @@ class Table:
                 row.update({name: _with_decimal_point(row[name], decimal_mark) for name in numeric})
             yield line, row
 
-    def _find_header(self, required: Collection[str]) -> tuple[str, int, list[str]]:
-        nearest: list[str] = []
-        for separator in _SEPARATORS:
-            for line, cells in islice(self._records(separator, strict=False), _MAX_TITLE_ROWS):
-                header = [keyword(cell) for cell in cells]
-                present = [name for name in required if name in header]
-                if len(present) == len(required):
-                    return separator, line, header
-                nearest = max(nearest, present, key=len)
-        missing = ", ".join(name for name in required if name not in nearest)
-        raise InputError(f"{self.path}: the header must name {', '.join(required)}; it lacks {missing}")
+    def _find_header(self, read_header: Callable[[list[str]], Header]) -> tuple[str, int, list[str], Header]:
+        candidates = (
+            (separator, line, cells, read_header(cells))
+            for separator in _SEPARATORS
+            for line, cells in islice(self._records(separator, strict=False), _MAX_TITLE_ROWS)
+        )
+        nothing: tuple[str, int, list[str], Header] = ",", 0, [], read_header([])
+        return min(candidates, key=lambda own: (len(own[3].missing), own[3].is_data), default=nothing)
 
     def _records(self, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(
-            io.StringIO(self._text), delimiter=separator, skipinitialspace=True, strict=strict
+            io.StringIO(self._text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
         )
         line = 1
         try:
@@ -75,10 +84,10 @@ class Table:
                 raise InputError(f"{self.path}, line {line}: {error}; check its quotation marks") from error
 
     def _raw_rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        width = len(self._header)
+        width = len(self.titles)
         for line, cells in self._records(self._separator, strict=True):
-            is_repeated_header = all(keyword(a) == b for a, b in zip(cells, self._header, strict=False))
-            if line <= self._header_line or is_repeated_header:
+            is_repeated_header = all(keyword(a) == b for a, b in zip(cells, self.titles, strict=False))
+            if line < self._header_line or (is_repeated_header and not self.header.is_data):
                 continue
             if any(cells[width:]):
                 raise InputError(

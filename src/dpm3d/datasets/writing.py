@@ -1,6 +1,5 @@
 """What the writers share: naming pictures, finding what would be lost, and writing a whole folder."""
 
-import os
 import re
 import tempfile
 from collections import Counter
@@ -8,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.layout import relative_name
 from dpm3d.datasets.rows import ATTRIBUTES, stated_attributes
 from dpm3d.errors import InputError
 from dpm3d.io.images import without_ending
@@ -17,12 +17,17 @@ def name_from(folder: Path, picture: Picture) -> str:
     """The path that leads from a resolved folder to the picture, or its name where it has no path."""
     if picture.path is None:
         return picture.name
-    return Path(os.path.relpath(picture.path.parent.resolve() / picture.path.name, folder)).as_posix()
+    return relative_name(picture.path.parent.resolve() / picture.path.name, folder)
 
 
 def used_attributes(dataset: Dataset) -> list[str]:
     used = {name for picture in dataset for stated in stated_attributes(picture.objects) for name in stated}
     return [name for name in ATTRIBUTES if name in used]
+
+
+def has_splits(dataset: Dataset) -> bool:
+    """Whether the pictures belong to different splits, and not to one that was chosen."""
+    return dataset.split is None and len({picture.splits for picture in dataset}) > 1
 
 
 def lost_attributes(dataset: Dataset, held: Collection[str]) -> list[str]:

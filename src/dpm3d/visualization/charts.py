@@ -29,6 +29,10 @@ def precision_chart(result: LabelResult) -> bytes:
     for name, curve in curves.items():
         recall, precision = np.append(0, curve.recall), np.append(curve.precision[:1].sum(), curve.precision)
         axes.plot(100 * recall, 100 * precision, label=name)
+    if (point := result.operating_point) and point.precision is not None and point.recall is not None:
+        axes.plot(
+            point.recall, point.precision, "ko", label=f"threshold {point.threshold:.3g}", clip_on=False
+        )
     axes.set(xlim=(0, 101), ylim=(0, 103))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower left")
@@ -36,7 +40,7 @@ def precision_chart(result: LabelResult) -> bytes:
 
 
 def confusion_chart(result: LabelResult) -> bytes:
-    axes = _new_axes("Named view", "True view (objects found)")
+    axes = _new_axes("Predicted view", "True view (objects found)")
     shares = result.confusion / np.maximum(result.bin_counts, 1)[:, None]
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
     bins = len(shares)

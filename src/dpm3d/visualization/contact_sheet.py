@@ -14,7 +14,7 @@ from dpm3d.visualization.thumbnails import crop_objects
 
 _COLUMNS = 8
 _CROP = (144, 104)
-_CELL = (148, 126)
+_CELL = (148, 142)
 _MARGIN = 190
 _FACING = (
     "the camera",
@@ -49,7 +49,9 @@ def contact_sheet(survey: Survey) -> Image.Image:
     sheet = Image.new("RGB", (_MARGIN + _COLUMNS * _CELL[0], len(rows) * _CELL[1] + 4), "white")
     for at, side in enumerate(rows):
         row = table[sides == side]
-        _draw_row(sheet, 4 + at * _CELL[1], _HEADINGS[side], survey, row[_clearest(row.objects)])
+        shown = row[_clearest(row.objects)]
+        count = f"{len(shown)} of {len(row):,} shown" if len(shown) < len(row) else f"all {len(row)} shown"
+        _draw_row(sheet, 4 + at * _CELL[1], f"{_HEADINGS[side]}\n{count}", survey, shown)
     return sheet
 
 
@@ -75,3 +77,7 @@ def _draw_row(sheet: Image.Image, top: int, heading: str, survey: Survey, row: O
             sheet.paste(crop, (left, top))
         caption = printable(label)[:16] + ("" if np.isnan(azimuth) else f" {azimuth:.0f}°")
         pen.text((left, top + _CROP[1] + 2), caption, "black", ImageFont.load_default(13))
+        name, font = printable(survey.dataset.pictures[row.pictures[column]].name), ImageFont.load_default(12)
+        while pen.textlength(name, font) > _CROP[0]:  # the end of a path tells the most
+            name = f"...{name[4:]}"
+        pen.text((left, top + _CROP[1] + 17), name, "dimgrey", font)

@@ -9,17 +9,20 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from dpm3d.arrays import Floats
 from dpm3d.datasets import Dataset
 from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.metrics import Evaluation, LabelResult, Matches
+from dpm3d.metrics.assignment import best_in_picture
 from dpm3d.metrics.summary import level_rows
-from dpm3d.structures import boxes
+from dpm3d.structures import boxes, viewpoints
 from dpm3d.visualization import charts
 from dpm3d.visualization.thumbnails import crop_objects
 
 _SHOWN = 12
-_CROP = (192, 144)
+_CROP = (480, 360)
+"""Over twice the size of a tile, so that there is detail to enlarge."""
 _NOTABLE_ERROR = 22.5
 
 
@@ -65,8 +68,14 @@ def _section(result: LabelResult, truth: Dataset) -> dict[str, Any]:
 
 def _false_alarms(matches: Matches, truth: Dataset) -> _Gallery:
     alarms = matches.found[matches.false]
-    captions = (f"score {score:.3g}" for score in alarms.objects.scores)
-    return _gallery("False alarms, highest score first", truth, alarms, captions)
+    nearest, ious = best_in_picture(alarms, matches.truth)
+    true_boxes = np.vstack([matches.truth.objects.boxes, np.full(4, np.nan)])[nearest]
+    captions = (
+        f"score {score:.3g}, " + (f"IoU {iou:.2f}" if iou else "on no true box")
+        for score, iou in zip(alarms.objects.scores, ious, strict=True)
+    )
+    title = "False alarms (yellow) with the nearest true box (blue), highest score first"
+    return _gallery(title, truth, alarms, captions, true_boxes)
 
 
 def _misses(matches: Matches, truth: Dataset) -> _Gallery:
@@ -77,21 +86,33 @@ def _misses(matches: Matches, truth: Dataset) -> _Gallery:
 
 
 def _wrong_views(matches: Matches, truth: Dataset) -> _Gallery:
-    errors = matches.angular_errors
-    worst = np.argsort(-errors, kind="stable")[: np.sum(errors > _NOTABLE_ERROR)]
-    pairs = zip(matches.found.objects.azimuths[worst], matches.true_azimuths[worst], strict=True)
-    captions = (f"said {predicted:.0f}°, is {true:.0f}°" for predicted, true in pairs)
-    return _gallery(
-        f"Views off by over {_NOTABLE_ERROR}°, worst first", truth, matches.found[worst], captions
+    """A coarse label shows a direction to be wrong when it lies outside the label's tolerance."""
+    predicted, true = matches.found.objects.azimuths, matches.true_azimuths
+    tolerances = matches.of_matched_gt(matches.truth.objects.azimuth_tolerances, 0)
+    errors = viewpoints.distance(predicted, true, matches.symmetry)
+    wrong = np.flatnonzero(errors > np.maximum(tolerances, _NOTABLE_ERROR))
+    worst = wrong[np.argsort(-errors[wrong], kind="stable")]
+    captions = (
+        f"said {predicted[at]:.0f}°, is {true[at]:.0f}°"
+        + (f" ± {tolerances[at]:g}°" if tolerances[at] else "")
+        for at in worst
     )
+    title = f"Directions off by over {_NOTABLE_ERROR}° and their label's tolerance, worst first"
+    return _gallery(title, truth, matches.found[worst], captions)
 
 
-def _gallery(title: str, truth: Dataset, worst_first: ObjectTable, captions: Iterable[str]) -> _Gallery:
+def _gallery(
+    title: str,
+    truth: Dataset,
+    worst_first: ObjectTable,
+    captions: Iterable[str],
+    true_boxes: Floats | None = None,
+) -> _Gallery:
     shown = worst_first[np.arange(min(len(worst_first), _SHOWN))]
     tiles = [
         _Tile(_jpeg_url(crop) if crop else None, caption, truth.pictures[picture].name)
         for crop, picture, caption in zip(
-            crop_objects(truth, shown, _CROP), shown.pictures, captions, strict=False
+            crop_objects(truth, shown, _CROP, true_boxes), shown.pictures, captions, strict=False
         )
     ]
     return _Gallery(title, len(worst_first), tiles)
@@ -99,7 +120,7 @@ def _gallery(title: str, truth: Dataset, worst_first: ObjectTable, captions: Ite
 
 def _jpeg_url(image: Image.Image) -> str:
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85)
+    image.save(buffer, "JPEG", quality=80)
     return _data_url("image/jpeg", buffer.getvalue())
 
 

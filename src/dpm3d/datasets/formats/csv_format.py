@@ -1,16 +1,20 @@
 """The plain format: one CSV for labels and results alike."""
 
 import csv
+import io
+import math
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TextIO
 
-from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.dataset import Dataset, Picture, join_splits, path_of
+from dpm3d.datasets.formats.csv_headers import BOX_SIZE, CORNERS, NUMERIC, REQUIRED, is_foreign, open_table
+from dpm3d.datasets.layout import Layout, files_by_split
 from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
 from dpm3d.datasets.rows import (
-    ATTRIBUTES,
+    PRECISION,
     Row,
     gather,
     is_unknown,
@@ -18,48 +22,45 @@ from dpm3d.datasets.rows import (
     parse_attributes,
     parse_label,
     parse_number,
+    parse_size,
     stated_attributes,
 )
 from dpm3d.datasets.splits import is_standard
-from dpm3d.datasets.spreadsheet import Table, as_text_cell
-from dpm3d.datasets.writing import name_from, used_attributes
+from dpm3d.datasets.spreadsheet import as_text_cell
+from dpm3d.datasets.writing import has_splits, name_from, used_attributes
 from dpm3d.io.files import PathLike, atomic_write
+from dpm3d.io.images import image_size
 
 DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation")
-_WHOLE = "labels"
-_CORNERS = ("x1", "y1", "x2", "y2")
-_REQUIRED = ("image", "label", *_CORNERS)
-_NUMERIC = (*_CORNERS, *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric))
+_SPLIT_JOINER = "+"
 
 
 def recognises(path: Path) -> bool:
-    return bool(split_files(path)) if path.is_dir() else path.suffix.lower() in (".csv", ".tsv")
+    return bool(_own_files(path)) if path.is_dir() else path.suffix.lower() in (".csv", ".tsv")
 
 
 def splits(path: Path) -> list[str]:
-    path = split_files(path).get(_WHOLE, path)
-    if path.is_dir():
-        return list(split_files(path))
-    if not read_head(path) or "split" not in (table := _table(path)):
+    files = split_files(path) or {"": path}
+    if "" not in files:
+        return list(files)
+    if not read_head(files[""]) or "split" not in (table := open_table(files[""])):
         return []
-    return sorted({cells["split"].casefold() for _, cells in table.rows()} - {""})
+    return sorted({split for _, cells in table.rows() for split in _splits_in(cells)})
 
 
 def read(path: Path, split: str | None) -> list[Picture]:
-    path = split_files(path).get(_WHOLE, path)
-    if not path.is_dir():
-        return _pictures(path.parent, _read_rows(path, split))
-    files = split_files(path)
-    if split:
-        return _pictures(path, _read_rows(files[split]))
-    if "trainval" in files:  # it repeats these two
-        files = {name: file for name, file in files.items() if name not in ("train", "val")}
-    return _pictures(path, chain.from_iterable(map(_read_rows, files.values())))
+    files = split_files(path) or {"": path}
+    if "" in files:
+        return _read_file(files[""], only=split)
+    return join_splits(
+        {name: _read_file(file, name) for name, file in files.items() if split in (None, name)}
+    )
 
 
 def write(dataset: Dataset, path: Path) -> list[str]:
+    columns = used_attributes(dataset) + ["split"] * has_splits(dataset)
     with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        writer = CsvWriter(stream, path.parent, used_attributes(dataset), digits=None)
+        writer = CsvWriter(stream, path.parent, columns, digits=None)
         writer.write_header()
         for picture in dataset:
             writer.write(picture)
@@ -79,25 +80,31 @@ class CsvWriter:
         attributes: Sequence[str] = DETECTION_ATTRIBUTES,
         digits: int | None = 6,
     ) -> None:
-        self._rows = csv.DictWriter(
-            stream, [*_REQUIRED, *attributes], extrasaction="ignore", lineterminator="\n"
-        )
+        self._stream = stream
+        self._columns = [*REQUIRED, *attributes]
         self._folder = Path(folder).resolve()
         self._digits = digits
 
     def write_header(self) -> None:
-        self._rows.writeheader()
+        self._write_row(self._columns)
 
     def write(self, picture: Picture) -> None:
         """Write the picture's objects, or a row with only its name if it has none."""
-        objects, image = picture.objects, {"image": name_from(self._folder, picture)}
+        objects = picture.objects
+        image = {"image": name_from(self._folder, picture), "split": _SPLIT_JOINER.join(picture.splits)}
         rows = [
-            {**image, "label": label, **dict(zip(_CORNERS, box, strict=True)), **stated}
+            {**image, "label": label, **dict(zip(CORNERS, box, strict=True)), **stated}
             for label, box, stated in zip(
                 objects.labels, objects.boxes, stated_attributes(objects), strict=True
             )
         ]
-        self._rows.writerows({name: self._cell(row[name]) for name in row} for row in rows or [image])
+        for row in rows or [image]:
+            self._write_row(self._cell(row.get(name, "")) for name in self._columns)
+
+    def _write_row(self, cells: Iterable[str]) -> None:
+        # Before Python 3.13, csv quotes a carriage return only if its own line ending holds one.
+        csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
+        self._stream.write(line.getvalue().removesuffix("\r\n") + "\n")
 
     def _cell(self, value: str | float) -> str:
         if isinstance(value, str):
@@ -106,39 +113,71 @@ class CsvWriter:
 
 
 def split_files(folder: Path) -> dict[str, Path]:
+    """The file of each split, or the one for all pictures under ""."""
+    return _own_files(folder) or files_by_split(folder, ".csv") if folder.is_dir() else {}
+
+
+def _own_files(folder: Path) -> dict[str, Path]:
     """`train.csv` and its like, or else `labels.csv`. Results saved among photos make no data set."""
     files = {file.stem.casefold(): file for file in files_with_suffix(folder, ".csv")}
     standard = {name: file for name, file in files.items() if is_standard(name)}
-    return standard or ({_WHOLE: files[_WHOLE]} if _WHOLE in files else {})
+    return standard or ({"": files["labels"]} if "labels" in files else {})
 
 
-def _table(path: Path) -> Table:
-    return Table(path, _REQUIRED, [*ATTRIBUTES, "split"])
+@dataclass
+class _PictureRows:
+    objects: list[Row] = field(default_factory=list)
+    splits: set[str] = field(default_factory=set)
+    size: tuple[int, int] | None = None
 
 
-def _read_rows(path: Path, split: str | None = None) -> Iterator[tuple[str, list[Row]]]:
-    """Each row's picture, with its one object or none."""
+def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Picture]:
+    """A file that holds `split`, or the rows whose own column names `only`."""
     if not read_head(path):
+        return []
+    table = open_table(path)
+    rows_of: dict[str, _PictureRows] = {}
+    for line, cells in table.rows(NUMERIC):
+        if only is None or only in _splits_in(cells):
+            with error_context(path, f"line {line}"):
+                _add_row(rows_of, cells)
+    paths = Layout().pictures(path.parent, list(rows_of), split or only or "")
+    pictures = [
+        Picture(name, picture, gather(rows.objects), rows.size, tuple(sorted(rows.splits)))
+        for (name, rows), picture in zip(rows_of.items(), paths, strict=True)
+    ]
+    is_in_fractions = is_foreign(table) and all(
+        picture.objects.boxes.max(initial=0) < 2 for picture in pictures
+    )
+    return [_in_pixels(picture) for picture in pictures] if is_in_fractions else pictures
+
+
+def _splits_in(cells: dict[str, str]) -> set[str]:
+    return set(map(str.strip, cells.get("split", "").casefold().split(_SPLIT_JOINER))) - {""}
+
+
+def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
+    if not cells["image"]:
+        raise ValueError("the image is missing")
+    rows = rows_of.setdefault(posixpath.normpath(cells["image"].replace("\\", "/")), _PictureRows())
+    rows.splits |= _splits_in(cells)
+    names = CORNERS if "x2" in cells else (*CORNERS[:2], *BOX_SIZE)
+    if all(is_unknown(cells[name]) for name in ("label", *names)):
         return
-    for line, cells in _table(path).rows(_NUMERIC):
-        if split and cells["split"].casefold() != split:
-            continue
-        with error_context(path, f"line {line}"):
-            if not cells["image"]:
-                raise ValueError("the image is missing")
-            only_image = all(is_unknown(cells[name]) for name in _REQUIRED[1:])
-            objects = [] if only_image else [_parse_object(cells)]
-        yield posixpath.normpath(cells["image"].replace("\\", "/")), objects
-
-
-def _pictures(folder: Path, rows: Iterable[tuple[str, list[Row]]]) -> list[Picture]:
-    objects_of: dict[str, list[Row]] = {}
-    for name, objects in rows:
-        objects_of.setdefault(name, []).extend(objects)
-    return [Picture(name, folder / name, gather(objects)) for name, objects in objects_of.items()]
-
-
-def _parse_object(cells: dict[str, str]) -> Row:
     label = parse_label(cells["label"])
-    box = [parse_number(cells[name], name) for name in _CORNERS]
-    return {**label, "boxes": box, **parse_attributes(cells)}
+    x1, y1, x2, y2 = (parse_number(cells[name], name) for name in names)
+    box = [x1, y1, x2, y2] if names == CORNERS else [x1, y1, x1 + x2, y1 + y2]
+    rows.objects.append({**label, "boxes": box, **parse_attributes(cells)})
+    size = parse_size(cells.get("image_width"), cells.get("image_height"))
+    if size and not math.dist(size, (x2 - x1, y2 - y1)) < 2:  # some tools mean the box's width and height
+        rows.size = size
+
+
+def _in_pixels(picture: Picture) -> Picture:
+    """For boxes in fractions of the picture, as Open Images has them."""
+    if not len(picture.objects):
+        return picture
+    with error_context(path_of(picture), "whose size is needed as its boxes are fractions"):
+        size = picture.size or image_size(path_of(picture))
+    boxes = (picture.objects.boxes * (size * 2)).round(PRECISION)
+    return replace(picture, objects=replace(picture.objects, boxes=boxes), size=size)

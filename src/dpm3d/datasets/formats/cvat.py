@@ -1,24 +1,26 @@
 """CVAT's XML for images: `annotations.xml`, or the exported folder that holds it."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.reading import error_context, files_with_suffix, locate_pictures, read_head, read_xml
+from dpm3d.datasets.layout import Layout
+from dpm3d.datasets.reading import error_context, files_with_suffix, read_head, read_xml
 from dpm3d.datasets.rows import (
     Row,
+    box_around,
+    box_around_rotated,
     gather,
     parse_attributes,
     parse_box,
+    parse_corner_and_size,
     parse_label,
-    parse_number,
     parse_size,
 )
 from dpm3d.errors import InputError
-from dpm3d.structures import boxes
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +38,14 @@ def read(path: Path, split: str | None) -> list[Picture]:
     root = read_xml(file)
     if root.find("track") is not None:
         raise InputError(f"{file}: holds video tracks; export it as 'CVAT for images'")
-    if others := {shape.tag for shape in root.findall("image/*")} - {"box", "tag"}:
-        log.warning("%s: only boxes are read, not: %s", file, ", ".join(sorted(others)))
-    pictures = []
+    if others := {shape.tag for shape in root.findall("image/*")} - {*_OUTLINES, "tag"}:
+        log.warning("%s: shapes without an area are not read: %s", file, ", ".join(sorted(others)))
+    pictures, layout = [], Layout()
     for subset, images in _by_subset(root).items():
         if split in (None, subset):
-            folder = locate_pictures(file, [image.get("name", "") for image in images], subset)
-            pictures += [_parse_picture(file, image, folder) for image in images]
+            names = [image.get("name", "").replace("\\", "/") for image in images]
+            paths = layout.pictures(file.parent, names, subset)
+            pictures += map(partial(_parse_picture, file), images, paths)
     return pictures
 
 
@@ -57,26 +60,35 @@ def _by_subset(root: Element) -> dict[str, list[Element]]:
     return images
 
 
-def _parse_picture(file: Path, image: Element, folder: Path) -> Picture:
+def _parse_picture(file: Path, image: Element, path: Path) -> Picture:
     with error_context(file, f"image {image.get('name') or image.get('id')!r}"):
         name = image.attrib["name"].replace("\\", "/")
-        rows = [_parse_object(box) for box in image.findall("box")]
-        return Picture(name, folder / name, gather(rows), parse_size(image.get("width"), image.get("height")))
+        objects = gather([_parse_object(shape) for shape in image if shape.tag in _OUTLINES])
+        size = parse_size(image.get("width"), image.get("height"))
+        return Picture(name, path, objects, size, (subset,) if (subset := image.get("subset")) else ())
 
 
-def _parse_object(element: Element) -> Row:
-    box = parse_box(element.attrib[name] for name in ("xtl", "ytl", "xbr", "ybr"))
-    rotation = parse_number(element.get("rotation", 0), "the rotation")
-    named = {child.get("name", ""): (child.text or "").strip() for child in element.findall("attribute")}
+def _parse_object(shape: Element) -> Row:
+    box = _OUTLINES[shape.tag](shape.attrib)
+    named = {child.get("name", ""): (child.text or "").strip() for child in shape.findall("attribute")}
     return {
-        **parse_label(element.get("label")),
-        "boxes": _around_rotated(box, rotation) if rotation else box,
-        **parse_attributes({"occlusion_level": element.get("occluded"), **named}),
+        **parse_label(shape.get("label")),
+        "boxes": box_around_rotated(box, shape.get("rotation"), is_ellipse=shape.tag == "ellipse"),
+        **parse_attributes({"occlusion_level": shape.get("occluded"), **named}),
     }
 
 
-def _around_rotated(box: list[float], degrees: float) -> list[float]:
-    """CVAT stores a rotated box as it was before turning about its centre."""
-    cos, sin = np.abs([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-    size = np.array([[cos, sin], [sin, cos]]) @ boxes.sizes(np.array(box))
-    return list(boxes.from_centres(boxes.centres(np.array(box)), size))
+def _ellipse_box(shape: dict[str, str]) -> list[float]:
+    x, y, across, down = parse_box(shape[name] for name in ("cx", "cy", "rx", "ry"))
+    return [x - across, y - down, x + across, y + down]
+
+
+_CUBOID = [f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"]
+_OUTLINES: dict[str, Callable[[dict[str, str]], list[float]]] = {
+    "box": lambda shape: parse_box(shape[name] for name in ("xtl", "ytl", "xbr", "ybr")),
+    "polygon": lambda shape: box_around(shape["points"].replace(";", ",").split(",")),
+    "mask": lambda shape: parse_corner_and_size(shape[name] for name in ("left", "top", "width", "height")),
+    "cuboid": lambda shape: box_around(shape[name] for name in _CUBOID),
+    "ellipse": _ellipse_box,
+}
+"""The box around each shape that has an area, before any rotation."""

@@ -22,6 +22,10 @@ class _Sequence(NamedTuple):
     sense: int
     """+1 for clockwise, seen from above."""
 
+    @property
+    def split(self) -> str:
+        return "train" if self.number <= _LAST_TRAINING_SEQUENCE else "test"
+
     def azimuth(self, frame: int) -> float:
         period = self.seconds[self.full_turn - 1] - self.seconds[0]
         return self.sense * (self.seconds[frame - 1] - self.seconds[self.frontal - 1]) * 360 / period
@@ -43,8 +47,9 @@ def read(path: Path, split: str | None) -> list[Picture]:
         if any(len(column) != len(times) for column in columns):
             raise ValueError(f"its lines must each describe the {len(times)} sequences of times.txt")
         for number, values in enumerate(zip(times, *columns, strict=True), 1):
-            if split in (None, "train" if number <= _LAST_TRAINING_SEQUENCE else "test"):
-                pictures += _pictures(_Sequence(number, *values), path, picture_pattern, box_pattern)
+            sequence = _Sequence(number, *values)
+            if split in (None, sequence.split):
+                pictures += _pictures(sequence, path, picture_pattern, box_pattern)
     return pictures
 
 
@@ -61,5 +66,8 @@ def _pictures(sequence: _Sequence, folder: Path, picture_pattern: str, box_patte
     for frame, box in enumerate(boxes[: sequence.frames], 1):
         name = picture_pattern % (sequence.number, frame)
         yield Picture(
-            name, folder / name, gather([{**car, "boxes": box, "azimuths": sequence.azimuth(frame)}])
+            name,
+            folder / name,
+            gather([{**car, "boxes": box, "azimuths": sequence.azimuth(frame)}]),
+            splits=(sequence.split,),
         )

@@ -7,13 +7,14 @@ from typing import Any
 
 from dpm3d.arrays import Floats
 from dpm3d.datasets.dataset import Dataset, Picture
+from dpm3d.datasets.layout import Layout
 from dpm3d.datasets.reading import (
     files_with_suffix,
     parse_lines,
-    pictures_by_stem,
     read_head,
     read_ids,
     split_lists,
+    splits_by_id,
 )
 from dpm3d.datasets.rows import (
     DONT_CARE,
@@ -26,6 +27,7 @@ from dpm3d.datasets.rows import (
     stated_attributes,
 )
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
+from dpm3d.io.images import is_image_name
 from dpm3d.structures import viewpoints
 
 _UNKNOWN_ALPHA = -10
@@ -39,13 +41,17 @@ def recognises(path: Path) -> bool:
     files = files_with_suffix(path, ".txt")
     first = next(filter(None, map(read_head, files)), None)
     if first is None:  # results in which nothing was found
-        return bool(files) and path.is_dir() and not pictures_by_stem(path)
+        return bool(files) and path.is_dir() and not any(map(is_image_name, path.iterdir()))
     return bool(_LINE_START.match(first))
 
 
 def splits(path: Path) -> list[str]:
+    return list(_split_lists(path))
+
+
+def _split_lists(path: Path) -> dict[str, Path]:
     """KITTI's `test` lists the frames of `testing/`, whose labels are not public."""
-    return [name for name in split_lists(path / "ImageSets") if name != "test"]
+    return {name: file for name, file in split_lists(path / "ImageSets").items() if name != "test"}
 
 
 def read(path: Path, split: str | None) -> list[Picture]:
@@ -54,9 +60,13 @@ def read(path: Path, split: str | None) -> list[Picture]:
         files = [labels / f"{name}.txt" for name in read_ids(path / "ImageSets" / f"{split}.txt")]
     else:
         files = files_with_suffix(labels, ".txt")
-    beside = labels.resolve().with_name("image_2") if labels.resolve().name == "label_2" else labels
-    pictures = pictures_by_stem(beside)
-    return [Picture(file.stem, pictures.get(file.stem), gather(parse_lines(file, _parse))) for file in files]
+    layout, splits_of = Layout(), splits_by_id(_split_lists(path))
+    return [
+        Picture(
+            file.stem, layout.picture_of(file), gather(parse_lines(file, _parse)), splits=splits_of[file.stem]
+        )
+        for file in files
+    ]
 
 
 def write(dataset: Dataset, folder: Path) -> list[str]:

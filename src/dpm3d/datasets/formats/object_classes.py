@@ -22,14 +22,17 @@ def recognises(path: Path) -> bool:
 def read(path: Path, split: str | None) -> list[Picture]:
     pictures = []
     for folder, label, number in _instances(path):
-        if split not in (None, "train" if number <= _LAST_TRAINING_INSTANCE else "test"):
+        own_split = "train" if number <= _LAST_TRAINING_INSTANCE else "test"
+        if split not in (None, own_split):
             continue
         for file in sorted(filter(is_image_name, folder.iterdir())):
             if side := _SIDE.search(file.stem):
                 box = _mask_extent(folder / "mask" / f"{file.stem}.mask")
                 azimuth = 180 + (45 if label == "bicycle" else -45) * (int(side[1]) - 1)
                 row = {"labels": label, "boxes": box, "azimuths": azimuth, "instances": folder.name}
-                pictures.append(Picture(file.relative_to(path).as_posix(), file, gather([row])))
+                pictures.append(
+                    Picture(file.relative_to(path).as_posix(), file, gather([row]), splits=(own_split,))
+                )
     return pictures
 
 

@@ -1,6 +1,7 @@
 """PASCAL3D+: a MATLAB file per picture and class."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 
 from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.formats.voc import parse_voc_box
+from dpm3d.datasets.layout import Layout
 from dpm3d.datasets.reading import (
     check_annotation_file,
     error_context,
     files_with_suffix,
-    pictures_by_stem,
     read_ids,
     split_lists,
+    splits_by_id,
 )
 from dpm3d.datasets.rows import Row, gather, parse_number
 from dpm3d.io.mat_file import read_variables
@@ -34,7 +36,12 @@ def splits(path: Path) -> list[str]:
 
 def read(path: Path, split: str | None) -> list[Picture]:
     if split is None:
-        return list((_read_source(path, "pascal") | _read_source(path, "imagenet")).values())
+        splits_of = splits_by_id(split_lists(path / _VOC / "ImageSets/Main"))
+        for name in ("train", "val"):
+            for file in _imagenet_lists(path, name):
+                splits_of.update(splits_by_id({f"imagenet_{name}": file}))
+        pictures = _read_source(path, "pascal") | _read_source(path, "imagenet")
+        return [replace(picture, splits=splits_of[name]) for name, picture in pictures.items()]
     if split.startswith("imagenet_"):
         lists = _imagenet_lists(path, split.removeprefix("imagenet_"))
         return list(
@@ -57,7 +64,7 @@ def _imagenet_lists(path: Path, split: str) -> list[Path]:
 def _read_source(path: Path, source: str, wanted: set[str] | None = None) -> dict[str, Picture]:
     """A picture has a file in the folder of each class that it shows, with that class's viewpoints."""
     folders = _class_folders(path, source)
-    paths = {folder: pictures_by_stem(path / "Images" / folder.name) for folder in folders}
+    layout = Layout()
     files = [file for folder in folders for file in files_with_suffix(folder, ".mat")]
     files = [file for file in files if wanted is None or file.stem in wanted]
     for file in files:
@@ -69,7 +76,7 @@ def _read_source(path: Path, source: str, wanted: set[str] | None = None) -> dic
                 objects = _parse_record(next(records), file.parent.name.removesuffix(f"_{source}"))
             known = pictures.get(file.stem, Picture(file.stem))
             joined = Objects.concatenate([known.objects, objects])
-            pictures[file.stem] = Picture(file.stem, known.path or paths[file.parent].get(file.stem), joined)
+            pictures[file.stem] = Picture(file.stem, known.path or layout.picture_of(file), joined)
     return pictures
 
 

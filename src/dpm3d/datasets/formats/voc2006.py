@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from dpm3d.datasets.dataset import Picture
-from dpm3d.datasets.formats.voc import annotation_files, find_root, parse_voc_box
-from dpm3d.datasets.reading import parse_lines, pictures_by_stem, read_head, read_text
+from dpm3d.datasets.formats.voc import annotation_folder, parse_voc_box, read_each
+from dpm3d.datasets.layout import Layout
+from dpm3d.datasets.reading import files_with_suffix, parse_lines, read_head, read_text
 from dpm3d.datasets.rows import Row, coarse_view, gather, parse_size
 
 _SIZE = re.compile(r"Image size[^:]*:\s*(\d{1,9}) x (\d{1,9})")
@@ -16,17 +17,16 @@ _OBJECT = re.compile(
 
 
 def recognises(path: Path) -> bool:
-    return any(
-        read_head(file).startswith("# PASCAL Annotation") for file in annotation_files(path, ".txt")[:1]
-    )
+    files = files_with_suffix(annotation_folder(path), ".txt")
+    return any(read_head(file).startswith("# PASCAL Annotation") for file in files[:1])
 
 
 def read(path: Path, split: str | None) -> list[Picture]:
-    pictures = pictures_by_stem(find_root(path) / "PNGImages")
-    return [_read_picture(file, pictures.get(file.stem)) for file in annotation_files(path, ".txt", split)]
+    return read_each(path, ".txt", split, _read_picture)
 
 
-def _read_picture(file: Path, picture: Path | None) -> Picture:
+def _read_picture(file: Path, layout: Layout) -> Picture:
+    picture = layout.picture_of(file)
     rows = [row for row in parse_lines(file, _parse) if row]
     size = _SIZE.search(read_text(file))
     return Picture(file.stem, picture, gather(rows), parse_size(size[1], size[2]) if size else None)

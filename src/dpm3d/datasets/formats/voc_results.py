@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from dpm3d.datasets.dataset import Dataset, Picture
-from dpm3d.datasets.formats.voc import parse_voc_box
 from dpm3d.datasets.reading import files_with_suffix, parse_lines
-from dpm3d.datasets.rows import Row, gather, number_text, parse_number
+from dpm3d.datasets.rows import Row, gather, number_text, parse_box, parse_number
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
 
+_FROM_ONE = np.array([1, 1, 0, 0])
 _FILE_NAME = re.compile(r"comp\d+_(?:[^_]+_)??det_[^_]+_(?P<label>.+)")
 
 
@@ -32,7 +32,7 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
     lines_of: dict[str, list[str]] = {name: [] for name in file_of.values()}
     for name, picture in zip(picture_ids(dataset), dataset, strict=True):
         found = picture.objects[~picture.objects.crowd]
-        numbers = np.column_stack([np.nan_to_num(found.scores, nan=1), found.boxes + np.array([1, 1, 0, 0])])
+        numbers = np.column_stack([np.nan_to_num(found.scores, nan=1), found.boxes + _FROM_ONE])
         for label, values in zip(found.labels, numbers, strict=True):
             lines_of[file_of[label.casefold()]].append(" ".join([name, *map(number_text, values)]))
     write_folder(folder, lines_of or {f"comp3_det_{split}_none.txt": []})
@@ -55,4 +55,4 @@ def _parse(line: str) -> tuple[str, Row]:
     name, *values = line.rsplit(maxsplit=5)
     if len(values) != 5:
         raise ValueError(f"a VOC result line has 6 fields, not {len(values) + 1}")
-    return name, {"scores": parse_number(values[0], "the score"), "boxes": parse_voc_box(values[1:])}
+    return name, {"scores": parse_number(values[0], "the score"), "boxes": parse_box(values[1:]) - _FROM_ONE}

@@ -1,0 +1,76 @@
+"""The names that tools give to the columns of a CSV of boxes."""
+
+from pathlib import Path
+
+from dpm3d.datasets.formats.other_tools import refuse_if_known
+from dpm3d.datasets.rows import ATTRIBUTES, keyword
+from dpm3d.datasets.spreadsheet import Header, Table
+from dpm3d.errors import InputError
+from dpm3d.io.images import is_image_name
+
+CORNERS = ("x1", "y1", "x2", "y2")
+BOX_SIZE = ("box_width", "box_height")
+REQUIRED = ("image", "label", *CORNERS)
+NUMERIC = (*CORNERS, *BOX_SIZE, *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric))
+
+_OTHER_NAMES = {
+    "image": "imagepath imgpath filepath filename imagename imagefile file path img imageid",
+    "label": "classname labelname class categoryname category name classid",
+    "x1": "xmin minx left xtl bboxx bboxleft",
+    "y1": "ymin miny top ytl bboxy bboxtop",
+    "x2": "xmax maxx right xbr",
+    "y2": "ymax maxy bottom ybr",
+    "box_width": "bboxwidth bboxw w width",
+    "box_height": "bboxheight bboxh h height",
+    "image_width": "imgwidth width",
+    "image_height": "imgheight height",
+    "score": "confidence conf",
+    "iscrowd": "isgroupof",
+    "split": "subset",
+}
+"""In order of preference, without spaces and underscores. A bare `x` could be a corner or a centre."""
+_RETINANET = ("image", *CORNERS, "label")
+
+
+def open_table(path: Path) -> Table:
+    table = Table(path, _read_header)
+    if missing := table.header.missing:
+        refuse_if_known(path)
+        is_ambiguous = {"x", "y"} <= set(table.titles)
+        raise InputError(
+            f"{path}: the header must name {', '.join(REQUIRED)}; it lacks {', '.join(missing)}"
+            + "; x and y could be a corner or the centre, so call a corner x1 and y1" * is_ambiguous
+        )
+    return table
+
+
+def is_foreign(table: Table) -> bool:
+    """Whether another tool wrote it."""
+    return not set(REQUIRED) <= set(table.titles)
+
+
+def _read_header(cells: list[str]) -> Header:
+    titles = [keyword(cell) for cell in cells]
+    columns = {name: titles.index(name) for name in (*REQUIRED, *ATTRIBUTES, "split") if name in titles}
+    if columns.keys() >= set(REQUIRED):
+        return Header(columns, [])
+    if _is_retinanet_row(cells):
+        return Header({name: at for at, name in enumerate(_RETINANET)}, [], is_data=True)
+    unused = {title.replace("_", ""): at for at, title in enumerate(titles) if at not in columns.values()}
+    if "imageid" in unused:  # Open Images' confidence is no score
+        unused.pop("confidence", None)
+    for name, others in _OTHER_NAMES.items():
+        title = next((title for title in (name.replace("_", ""), *others.split()) if title in unused), None)
+        if title and name not in columns and not (name in BOX_SIZE and "x2" in columns):
+            columns[name] = unused.pop(title)
+    needed = REQUIRED[:4] if columns.keys() >= set(BOX_SIZE) else REQUIRED
+    return Header(columns, [name for name in needed if name not in columns])
+
+
+def _is_retinanet_row(cells: list[str]) -> bool:
+    """Keras RetinaNet's files have no header. A label that is a number could be a coordinate."""
+    if len(cells) != len(_RETINANET) or not is_image_name(Path(cells[0])):
+        return False
+    return [cell.lstrip("-").replace(".", "", 1).isdigit() for cell in cells[1:]] == [True] * 4 + [
+        False
+    ] or not any(cells[1:])
