@@ -12,6 +12,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 from dpm3d.datasets.splits import is_standard
 from dpm3d.errors import InputError
@@ -20,6 +21,8 @@ from dpm3d.io.images import find_images, is_image_name
 PICTURE_FOLDERS = ("images", "jpegimages", "pngimages", "image_2", "image", "imgs", "img", "photos", "data")
 LABEL_FOLDERS = ("labels", "annotations", "label_2", "label", "annotation", "anns", "ann", "xmls", "xml")
 _LABEL_WORDS = {*LABEL_FOLDERS, "instances", "coco", ""}
+_Route: TypeAlias = tuple[Path | str, ...]
+"""A folder, and the names that lead down from it."""
 _log = logging.getLogger(__name__)
 
 
@@ -83,7 +86,7 @@ class Layout:
     def _find_picture_roots(self, folder: Path, split: str) -> list[Path]:
         splits = [(split,), ()] if split else [()]
         inside = [(name, *own) for name in PICTURE_FOLDERS for own in splits] + splits
-        routes = [(folder,), *((folder, *below) for below in inside)]
+        routes: list[_Route] = [(folder,), *((folder, *below) for below in inside)]
         for above, below in _around(folder, LABEL_FOLDERS):
             routes += [(above, *swapped, *below) for swapped in inside]
         routes += [(_absolute(folder).parent, *sibling) for sibling in inside if sibling]
@@ -91,11 +94,11 @@ class Layout:
 
     def _find_label_folders(self, folder: Path) -> list[Path]:
         around = _around(folder, PICTURE_FOLDERS)
-        routes = [(above, name, *below) for above, below in around for name in LABEL_FOLDERS]
+        routes: list[_Route] = [(above, name, *below) for above, below in around for name in LABEL_FOLDERS]
         nearby = [(start, name) for start in (folder, _absolute(folder).parent) for name in LABEL_FOLDERS]
         return self._existing([*routes, (folder,), *nearby])
 
-    def _existing(self, routes: Iterable[Sequence[Path | str]]) -> list[Path]:
+    def _existing(self, routes: Iterable[_Route]) -> list[Path]:
         paths = (functools.reduce(self._child, map(str, steps), Path(start)) for start, *steps in routes)
         return list(dict.fromkeys(filter(os.path.exists, paths)))
 

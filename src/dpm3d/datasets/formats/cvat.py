@@ -40,7 +40,8 @@ def read(path: Path, split: str | None) -> list[Picture]:
         raise InputError(f"{file}: holds video tracks; export it as 'CVAT for images'")
     if others := {shape.tag for shape in root.findall("image/*")} - {*_OUTLINES, "tag"}:
         log.warning("%s: shapes without an area are not read: %s", file, ", ".join(sorted(others)))
-    pictures, layout = [], Layout()
+    pictures: list[Picture] = []
+    layout = Layout()
     for subset, images in _by_subset(root).items():
         if split in (None, subset):
             names = [image.get("name", "").replace("\\", "/") for image in images]
