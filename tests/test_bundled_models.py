@@ -4,17 +4,29 @@ import numpy as np
 import pytest
 
 import dpm3d
+from dpm3d.batch import detect_dataset
 from dpm3d.structures import boxes, viewpoints
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.mark.parametrize("name", ["bicycle", "car", "person"])
-def test_a_card_gives_data_terms_accuracy_and_command(name):
+def test_a_card_gives_data_terms_and_command(name):
     card = dpm3d.load(name).card
     assert card["label"] == name and card["training_data"]["source"] == "VOC2007"
-    assert "Flickr" in card["terms"] and card["held_out"]["ap"] > 40
+    assert "Flickr" in card["terms"]
     assert card["command"].startswith(f"dpm3d train VOC2007 --label {name}")
+
+
+@pytest.mark.parametrize(
+    ("name", "ap", "right_side"), [("bicycle", 59, 80), ("car", 58, 60), ("person", 47, 50)]
+)
+def test_accuracy_on_voc_photos_that_the_model_never_saw(shared_data, name, ap, right_side):
+    test = dpm3d.load_dataset(shared_data / "voc2007-sample" / "VOC2007", "test")
+    test = dpm3d.Dataset(test.pictures[:100])
+    found = detect_dataset(dpm3d.load(name), test, threshold=-np.inf)
+    result = dpm3d.evaluate(test, found, label=name, bins=4)[name]
+    assert result.ap > ap and result.view_accuracy > right_side
 
 
 def test_the_car_in_the_forest_faces_right_and_is_all_that_is_found():

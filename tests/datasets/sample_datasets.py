@@ -23,10 +23,10 @@ def write_files(folder, contents):
     return folder
 
 
-def voc_xml(label, pose, box, more=""):
+def voc_xml(label, pose, box, more="", size=(100, 80)):
     xmin, ymin, xmax, ymax = box
     return f"""<annotation>
-  <size><width>100</width><height>80</height></size>
+  <size><width>{size[0]}</width><height>{size[1]}</height></size>
   <object>
     <name>{label}</name>
     <pose>{pose}</pose>{more}

@@ -14,32 +14,44 @@ from typer.testing import CliRunner
 from support.toys import toys, write_photos  # noqa: F401
 
 SOLID = "--views 12 --parts 8 --cad lorries --elevation 10 --training real"
+HIGH = (70, 100)
+FOUND = {"AP": HIGH}
+POSED = {"AP": HIGH, "MPPE": (60, 100)}
+KITTI_FOUND = {"AP": (8, 9.1)}
+"""So few objects reach only the first of KITTI's 11 recall points."""
+NEAR = (0, 15)
 RUNS = {
-    "pepik-2": ("voc --methods voc --views 2 --parts 2", "(65.7)"),
-    "pepik-fig5": ("object_classes --methods hinge-vp --parts 0", "(74.7)"),
-    "pepik-3": ("pascal3d --methods voc-vp --views 4 --parts 0", "(37.6)"),
-    "pepik-4": ("object_classes --methods 3d-constraints --parts 8 --cad lorries --training real", "(97.5)"),
-    "pepik-5": ("kitti --methods voc-vp --views 4 --parts 0", "(46.5)"),
-    "pepik-6": ("kitti --methods voc-vp --views 4 --parts 0", "(73.6)"),
-    "pepik-occlusion": ("kitti --methods voc-vp --views 4 --parts 0", "largely hidden"),
-    "pepik-voc-3d": ("voc --methods voc --views 2 --parts 0", "(65.7)"),
-    "pepik-7": (f"epfl --appearances linear {SOLID}", "(83.1)"),
-    "pepik-fig7": (f"epfl --appearances linear {SOLID}", "(7.99)"),
-    "pepik-9": (f"epfl {SOLID}", "(7.89)"),
-    "pepik-10": (
-        "lorries/car --methods 3d2pm --parts 12 --views 8 --backgrounds scenery --test-pictures 5",
-        "(47.2)",
+    "pepik-2": ("voc --methods voc --views 2 --parts 2", "(65.7)", {"AP 11pt": HIGH, "AP area": HIGH}),
+    "pepik-fig5": ("object_classes --methods hinge-vp --parts 0", "(74.7)", POSED),
+    "pepik-3": ("pascal3d --methods voc-vp --views 4 --parts 0", "(37.6)", FOUND | {"AVP": (60, 100)}),
+    "pepik-4": (
+        "object_classes --methods 3d-constraints --parts 8 --cad lorries --training real",
+        "(97.5)",
+        POSED,
     ),
-    "lopez-object-classes": ("object_classes --methods mdpm --parts 0", "(89)"),
-    "lopez-photos": ("csv --methods pose-dpm --photos 12 --parts 0", "12"),
-    "lopez-views": ("epfl --methods mdpm --views 4 --parts 0", "PEAP"),
-    "lopez-voc2006": ("voc2006 --methods pose-dpm --parts 0", "(69)"),
-    "lopez-voc2007": ("voc --methods mdpm --parts 0", "(38)"),
-    "lopez-voc2010": ("voc --methods mdpm --parts 0", "(13)"),
-    "lopez-mixing": ("epfl --parts 0", "4 at the sides"),
-    "lopez-transfer": ("voc --train-on epfl --train-on object_classes --parts 0", "one height"),
-    "photos": ("csv --photos 10 --views 4 --parts 0", "median°"),
+    "pepik-5": ("kitti --methods voc-vp --views 4 --parts 0", "(46.5)", KITTI_FOUND | {"AOS": (8, 9.1)}),
+    "pepik-6": ("kitti --methods voc-vp --views 4 --parts 0", "(73.6)", KITTI_FOUND | {"MPPE": HIGH}),
+    "pepik-occlusion": ("kitti --methods voc-vp --views 4 --parts 0", "largely hidden", {"recall": HIGH}),
+    "pepik-voc-3d": ("voc --methods voc --views 2 --parts 0", "(65.7)", {"AP 11pt": HIGH, "AP area": HIGH}),
+    "pepik-7": (f"epfl --appearances linear {SOLID}", "(83.1)", POSED | {"median°": NEAR}),
+    "pepik-fig7": (f"epfl --appearances linear {SOLID}", "(7.99)", {"AP at 5°": HIGH, "5°": NEAR}),
+    "pepik-9": (f"epfl {SOLID}", "(7.89)", FOUND | {"median°": NEAR}),
+    "pepik-10": (
+        "lorries/car --methods 3d2pm --parts 12 --views 8 --backgrounds scenery --test-pictures 40",
+        "(47.2)",
+        {"mean": (10, 100)},
+    ),
+    "lopez-object-classes": ("object_classes --methods mdpm --parts 0", "(89)", POSED),
+    "lopez-photos": ("csv --methods pose-dpm --photos 12 --parts 0", "12", FOUND),
+    "lopez-views": ("epfl --methods mdpm --views 4 --parts 0", "PEAP", POSED | {"PEAP": (40, 100)}),
+    "lopez-voc2006": ("voc2006 --methods pose-dpm --parts 0", "(69)", FOUND),
+    "lopez-voc2007": ("voc --methods mdpm --parts 0", "(38)", POSED),
+    "lopez-voc2010": ("voc --methods mdpm --parts 0", "(13)", FOUND),
+    "lopez-mixing": ("epfl --parts 0", "4 at the sides", FOUND),
+    "lopez-transfer": ("voc --train-on epfl --train-on object_classes --parts 0", "one height", FOUND),
+    "photos": ("csv --photos 10 --views 4 --parts 0", "median°", FOUND | {"median°": (0, 46)}),
 }
+"""For each recipe: its arguments, a text that it prints, and bounds on our figures in its first row."""
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +78,10 @@ def run(toys, folder, monkeypatch):  # noqa: F811
 
 
 def printed_rows(result):
-    """The table's rows as dictionaries. Only for tables without empty cells."""
+    """The table's rows as dictionaries. Only for rows without empty cells."""
     assert result.exit_code == 0, result.output
     header, *lines = (re.split(r"\s{2,}", line) for line in result.stdout.split("\n\n")[1].splitlines())
-    return [dict(zip(header, line, strict=True)) for line in lines]
+    return [dict(zip(header, line, strict=False)) for line in lines]
 
 
 def ours(cell):
@@ -77,11 +89,13 @@ def ours(cell):
 
 
 @pytest.mark.parametrize("recipe", TABLES)
-def test_each_recipe_prints_its_table(run, recipe):
-    arguments, expected = RUNS[recipe]
+def test_each_recipe_prints_our_figures_beside_the_papers(run, recipe):
+    arguments, printed, bounds = RUNS[recipe]
     result = run(f"{recipe} {arguments}")
-    assert result.exit_code == 0, result.output
-    assert expected in result.stdout.split("\n\n")[1]
+    row = printed_rows(result)[0]
+    assert printed in result.stdout.split("\n\n")[1]
+    for column, (least, most) in bounds.items():
+        assert least <= ours(row[column]) <= most, column
 
 
 def test_a_second_run_trains_and_detects_nothing(run):

@@ -41,9 +41,8 @@ def _listed(folder, **splits):
 def _voc(folder, train, test):
     for name, picture, box, azimuth in _listed(folder / "ImageSets/Main", trainval=train, test=test):
         _place(picture, folder / "JPEGImages" / f"{name}.jpg")
-        write_files(
-            folder, {f"Annotations/{name}.xml": voc_xml("car", _POSES.get(azimuth, "Unspecified"), box)}
-        )
+        xml = voc_xml("car", _POSES.get(azimuth, "Unspecified"), box, size=picture.size)
+        write_files(folder, {f"Annotations/{name}.xml": xml})
 
 
 def _voc2006(folder, train, test):

@@ -51,6 +51,8 @@ def show(
         for target in (output, output.with_suffix(".gif")):
             check_output(target, model_paths(model))
     card = describe_model(loaded)
+    if not as_json:
+        card.pop("config", None)  # some 200 lines
     print(
         json.dumps(card, indent=2)
         if as_json
