@@ -141,6 +141,8 @@ def test_every_shape_and_header_gives_its_box(tmp_path, name, text, box):
         ({"f.json": '[{"annotations": [{"coordinates": {}}]}]'}, "CreateML.*COCO"),
         ({"f.json": '{"things": 1}'}, "not COCO's JSON"),
         ({"labels.csv": "file,class,x,y,w,h"}, "a corner or the centre"),
+        (yaml("train: train.txt", {"train.txt": ""}), "found no pictures"),
+        ({"labels.csv": TENSORFLOW.replace(",", ";").replace("100", "1.000")}, "decimals or thousands"),
         ({"a.txt": YOLO, "a.jpg": None}, "YOLO label files need their names"),
         ({"a.xml": VOC, "a.jpg": None, "a.png": None}, "could be 'a.jpg' or 'a.png'"),
         ({"classes.txt": "car", "a.txt": YOLO, "a.jpg": None, "a.png": None}, "could belong to"),
@@ -153,6 +155,12 @@ def test_every_shape_and_header_gives_its_box(tmp_path, name, text, box):
 def test_what_is_foreign_ambiguous_or_unmatched_is_named(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         load_dataset(write_files(tmp_path, files))
+
+
+def test_a_label_files_name_leads_to_its_splits_pictures(tmp_path):
+    files = {"csv/val_labels.csv": TENSORFLOW, "images/train/a.jpg": None, "images/val/a.jpg": None}
+    (picture,) = load_dataset(write_files(tmp_path, files) / "csv/val_labels.csv")
+    assert picture.path == tmp_path / "images/val/a.jpg"
 
 
 def test_voc_takes_the_picture_that_it_names(tmp_path):

@@ -6,7 +6,7 @@ from scenes import found, scene
 
 from dpm3d.datasets import Dataset, Picture
 from dpm3d.metrics import evaluate
-from dpm3d.metrics.conventions import convention_fault
+from dpm3d.metrics.notes import convention_fault
 from dpm3d.structures.objects import Objects
 
 RANDOM = np.random.default_rng(0)

@@ -76,7 +76,9 @@ def detect(
     format: Annotated[
         str | None,
         Option(
-            help="csv, coco, kitti or voc-results.", show_default="by ending", rich_help_panel=_INPUT_PANEL
+            help="csv, coco, coco-results, kitti or voc-results.",
+            show_default="by ending",
+            rich_help_panel=_INPUT_PANEL,
         ),
     ] = None,
     threads: options.Threads = None,

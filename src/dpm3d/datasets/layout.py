@@ -16,6 +16,7 @@ from typing import TypeAlias
 
 from dpm3d.datasets.splits import is_standard
 from dpm3d.errors import InputError
+from dpm3d.io.folders import find_files
 from dpm3d.io.images import find_images, is_image_name
 
 PICTURE_FOLDERS = ("images", "jpegimages", "pngimages", "image_2", "image", "imgs", "img", "photos", "data")
@@ -155,6 +156,15 @@ def split_in(parts: Iterable[str]) -> str:
     return next(filter(is_standard, (PurePosixPath(part).stem for part in parts)), "")
 
 
+def split_named_by(file: Path) -> str:
+    """`train` for `train_labels.csv`."""
+    return split_in(_words(file))
+
+
+def _words(file: Path) -> list[str]:
+    return re.split(r"[-_. ]", file.stem)
+
+
 def label_folders(root: Path) -> list[Path]:
     """The subfolders with a name such as `labels` or `Annotations`."""
     return [folder for folder in _subfolders(root) if folder.name.casefold() in LABEL_FOLDERS]
@@ -168,19 +178,8 @@ def _subfolders(root: Path) -> list[Path]:
     return sorted(root.glob("*/"))
 
 
-def files_below(root: Path, suffix: str) -> Iterator[Path]:
-    """The visible files with this suffix at any depth, through linked folders, in a fixed order."""
-    seen = set()
-    for folder, subfolders, names in os.walk(root, onerror=_raise, followlinks=True) if root.is_dir() else ():
-        is_new = (real := os.path.realpath(folder)) not in seen
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if is_new and not name.startswith("."))
-        chosen = (name for name in sorted(names) if name.lower().endswith(suffix) and name[0] != ".")
-        yield from (Path(folder, name) for name in chosen if is_new)
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def files_below(root: Path, suffix: str) -> list[Path]:
+    return [file for file in find_files(root) if file.suffix.lower() == suffix] if root.is_dir() else []
 
 
 def files_by_split(root: Path, suffix: str, fits: Callable[[Path], bool] = Path.is_file) -> dict[str, Path]:
@@ -189,7 +188,7 @@ def files_by_split(root: Path, suffix: str, fits: Callable[[Path], bool] = Path.
     for start in (root, *split_folders(root)):
         folders = (start, *label_folders(start))
         for file in sorted(file for folder in folders for file in folder.glob(f"*{suffix}")):
-            words = [word for word in re.split(r"[-_. ]", file.stem) if word.casefold() not in _LABEL_WORDS]
+            words = [word for word in _words(file) if word.casefold() not in _LABEL_WORDS]
             if len(words) <= 1 and all(map(is_standard, words)) and file.name[0] != "." and fits(file):
                 split = split_in([*words, *file.relative_to(root).parent.parts])
                 if by_split.setdefault(split, file) != file:

@@ -141,8 +141,10 @@ def _require_reader(path: Path) -> tuple[_Reader, Path]:
 
 
 def _advice(path: Path) -> str:
+    if path.is_file() and not path.stat().st_size:
+        return "; the file is empty"
     texts = files_below(path, ".txt") if path.is_dir() else files_with_suffix(path, ".txt")
-    if any(_YOLO_LINE.match(read_head(file)) for file in islice(texts, 20)):
+    if any(_YOLO_LINE.match(read_head(file)) for file in texts[:20]):
         return "; YOLO label files need their names, so give data.yaml, or add classes.txt to their folder"
     files = (file for suffix in (".csv", ".json") for file in files_below(path, suffix))
     if named := [str(file) for file in islice(files, 3)]:

@@ -33,6 +33,8 @@ def error_context(path: Path, place: str = "") -> Iterator[None]:
         raise InputError(f"{where}: {error} is missing") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{where}: not UTF-8 text; save it again as UTF-8") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{where}: not valid JSON: {error}") from error
     except OSError as error:
         raise InputError(f"{where}: {error.strerror}") from error
     except DefusedXmlException as error:

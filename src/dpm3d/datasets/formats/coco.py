@@ -9,7 +9,7 @@ from typing import Any
 
 from dpm3d.datasets.dataset import CocoIds, Dataset, Picture, join_splits
 from dpm3d.datasets.formats.other_tools import refuse_if_known
-from dpm3d.datasets.layout import Layout, files_by_split
+from dpm3d.datasets.layout import Layout, files_by_split, split_named_by
 from dpm3d.datasets.reading import error_context, read_head, read_json
 from dpm3d.datasets.rows import (
     Row,
@@ -155,7 +155,7 @@ def _read_file(file: Path, split: str) -> list[Picture]:
         sizes = [parse_size(image.get("width"), image.get("height")) for image in images]
         annotations = list(document.get("annotations", []))
     objects = _objects(file, annotations, [own.image for own in ids], labels)
-    paths = Layout().pictures(file.parent, names, split or _split_name(file))
+    paths = Layout().pictures(file.parent, names, split or split_named_by(file) or _split_name(file))
     return [
         Picture(name, path, own, size, coco_ids=own_ids)
         for name, path, own, size, own_ids in zip(names, paths, objects, sizes, ids, strict=True)

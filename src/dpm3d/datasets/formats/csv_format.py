@@ -11,7 +11,7 @@ from typing import TextIO
 
 from dpm3d.datasets.dataset import Dataset, Picture, join_splits, path_of
 from dpm3d.datasets.formats.csv_headers import BOX_SIZE, CORNERS, NUMERIC, REQUIRED, is_foreign, open_table
-from dpm3d.datasets.layout import Layout, files_by_split
+from dpm3d.datasets.layout import Layout, files_by_split, split_named_by
 from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
 from dpm3d.datasets.rows import (
     PRECISION,
@@ -141,7 +141,7 @@ def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Pic
         if only is None or only in _splits_in(cells):
             with error_context(path, f"line {line}"):
                 _add_row(rows_of, cells)
-    paths = Layout().pictures(path.parent, list(rows_of), split or only or "")
+    paths = Layout().pictures(path.parent, list(rows_of), split or only or split_named_by(path))
     pictures = [
         Picture(name, picture, gather(rows.objects), rows.size, tuple(sorted(rows.splits)))
         for (name, rows), picture in zip(rows_of.items(), paths, strict=True)

@@ -11,7 +11,13 @@ from dpm3d.io.images import is_image_name
 CORNERS = ("x1", "y1", "x2", "y2")
 BOX_SIZE = ("box_width", "box_height")
 REQUIRED = ("image", "label", *CORNERS)
-NUMERIC = (*CORNERS, *BOX_SIZE, *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric))
+NUMERIC = (
+    *CORNERS,
+    *BOX_SIZE,
+    "image_width",
+    "image_height",
+    *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric),
+)
 
 _OTHER_NAMES = {
     "image": "imagepath imgpath filepath filename imagename imagefile file path img imageid",

@@ -27,7 +27,6 @@ from dpm3d.datasets.rows import (
     stated_attributes,
 )
 from dpm3d.datasets.writing import as_word, lost_attributes, picture_ids, respelt_labels, write_folder
-from dpm3d.io.images import is_image_name
 from dpm3d.structures import viewpoints
 
 _UNKNOWN_ALPHA = -10
@@ -41,7 +40,7 @@ def recognises(path: Path) -> bool:
     files = files_with_suffix(path, ".txt")
     first = next(filter(None, map(read_head, files)), None)
     if first is None:  # results in which nothing was found
-        return bool(files) and path.is_dir() and not any(map(is_image_name, path.iterdir()))
+        return bool(files) and path.is_dir() and set(files) == set(path.glob("[!.]*"))
     return bool(_LINE_START.match(first))
 
 
