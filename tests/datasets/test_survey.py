@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -91,3 +93,10 @@ def test_train_and_eval_refuse_a_picture_of_another_size_than_its_labels_state(t
     for use in (lambda: evaluate(data, data), lambda: train(data, label="car")):
         with pytest.raises(InputError, match="is 100 x 80, but its labels say 80 x 100"):
             use()
+
+
+def test_train_names_an_oddly_shaped_box_before_it_reads_a_picture(tmp_path, caplog):
+    data = signs([[0, 0, 70, 60]] * 11 + [[0, 0, 17, 51]])
+    with pytest.raises((InputError, FileNotFoundError)):
+        train(Dataset(tuple(replace(own, path=tmp_path / own.name) for own in data)), label="sign")
+    assert "17 x 51 in 11.jpg" in caplog.text

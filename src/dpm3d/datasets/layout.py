@@ -87,7 +87,8 @@ class Layout:
     def _find_picture_roots(self, folder: Path, split: str) -> list[Path]:
         splits = [(split,), ()] if split else [()]
         inside = [(name, *own) for name in PICTURE_FOLDERS for own in splits] + splits
-        routes: list[_Route] = [(folder,), *((folder, *below) for below in inside)]
+        routes: list[_Route] = [(folder,)]
+        routes += [(folder, *below) for below in inside]
         for above, below in _around(folder, LABEL_FOLDERS):
             routes += [(above, *swapped, *below) for swapped in inside]
         routes += [(_absolute(folder).parent, *sibling) for sibling in inside if sibling]
