@@ -143,7 +143,7 @@ def test_unusable_boxes_are_skipped_counted_and_named(toys, caplog):
         ({"symmetry": 0}, "symmetry must be"),
         ({"holdout": 0.9}, "holdout must be"),
         ({"seed": -1}, "seed must be"),
-        ({"elevation": (30, 10)}, "highest elevation"),
+        ({"elevation": (30, 10)}, "elevation: write the lowest first"),
         ({"method": "3d2pm"}, "needs meshes"),
         ({"appearance": "linear"}, "needs the 3d2pm method"),
         ({"cad": "absent"}, "absent: no such file"),
