@@ -1,4 +1,4 @@
-"""Time dpm3d beside FFLD2, and print the tables of docs/speed.md."""
+"""Time dpm3d beside FFLD2, and print the measurements behind docs/speed.md."""
 
 import math
 import multiprocessing
@@ -146,7 +146,7 @@ def main(
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(SECTIONS)}.")] = None,
 ) -> None:
-    """Time dpm3d beside FFLD2, and print the tables of docs/speed.md."""
+    """Time dpm3d beside FFLD2, and print the measurements behind docs/speed.md."""
     if unknown := set(only or ()) - set(SECTIONS):
         raise typer.BadParameter(f"no section is called {', '.join(sorted(unknown))}")
     train, test = (dpm3d.load_dataset(data, default_split(data, purpose)) for purpose in ("train", "test"))

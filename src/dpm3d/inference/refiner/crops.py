@@ -17,7 +17,7 @@ from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
 QUANTIZATION_SCALE = 24
-"""Inputs are stored in 8 bits, with this many scaled to about one standard deviation."""
+"""Inputs are stored in 8 bits, with this many quantisation levels to about one standard deviation."""
 _CONTEXT = 1.15
 """The cells span this many times the box."""
 _HOG_CELL = 6
