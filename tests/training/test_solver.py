@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 from scipy.optimize import Bounds, LinearConstraint, minimize
 
-from dpm3d.training.mining.joint_features import SparseVector
 from dpm3d.training.svm.blocks import SMALL
-from dpm3d.training.svm.examples import BACKGROUND, Examples
+from dpm3d.training.svm.examples import BACKGROUND, Examples, SparseVector
 from dpm3d.training.svm.solver import solve
 from support.samples import seeds
 from support.vectors import dense, hypotheses_of

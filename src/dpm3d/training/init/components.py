@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Floats
+from dpm3d.arrays import Floats, Mask
 from dpm3d.limits import MAX_SCALE
-from dpm3d.model.model import NmsConfig, View
+from dpm3d.model.model import Model, NmsConfig, View
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 from dpm3d.training.class_setup import ClassSetup
@@ -55,6 +55,14 @@ def choose_max_scale(init: InitConfig, cell: int, object_boxes: Floats) -> float
         return round(float(min(small, max(usual, init.upscale), MAX_SCALE)), 2)
     # Large objects are searched for down to about half the size of the small ones.
     return round(float(np.clip(2.5 * small, 0.02, 1)), 2)
+
+
+def views_of_like_aspect(model: Model, objects: Objects) -> Mask:
+    """(objects, views): the views whose shape is nearest to each box's."""
+    box_sizes, sizes = boxes.sizes(objects.boxes), np.array([view.size for view in model.views])
+    log_ratios = np.abs(np.log(box_sizes[:, :1] / box_sizes[:, 1:] * sizes[:, 1] / sizes[:, 0]))
+    nearest: Mask = log_ratios == log_ratios.min(axis=1, keepdims=True)
+    return nearest
 
 
 def _by_aspect(setup: ClassSetup, sizes: Floats) -> tuple[View, ...]:

@@ -14,8 +14,7 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
-from dpm3d.training.init.components import choose_components, choose_nms
-from dpm3d.training.mining.view_assignment import views_of_like_aspect
+from dpm3d.training.init.components import choose_components, choose_nms, views_of_like_aspect
 
 _NOISE = 1e-5
 """The peaks of a random filter are random windows, which make the first negatives."""

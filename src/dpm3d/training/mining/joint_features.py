@@ -1,7 +1,5 @@
 """The feature vector of a hit: ψ of Pepik eq. 3, 7 and 10, whose product with the weights is its score."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints
@@ -16,20 +14,11 @@ from dpm3d.model.projection import mirror_signs
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.simd import cursor
 from dpm3d.training.svm.blocks import BIAS_GAIN, DEFORMATION_GAINS, SMALL, Blocks
+from dpm3d.training.svm.examples import SparseVector
 
 _ROOT = -1
 _PATCH = np.dtype([(name, "i8") for name in ("part_id", "x", "y", "width", "height", "mirrored")])
 """A rectangle of cells relative to a hit's position, on the part features' grid or the root features'."""
-
-
-class SparseVector(NamedTuple):
-    """Whole blocks of the weight vector's layout. A block may stand twice, and then counts as the sum."""
-
-    starts: Ints
-    lengths: Ints
-    gains: Floats
-    """What each block's values are multiplied by."""
-    values: Floats
 
 
 class ComponentFeatures:

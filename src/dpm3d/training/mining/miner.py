@@ -5,8 +5,9 @@ from dpm3d.features.pyramid import Level
 from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.model.interpolation import InterpolatedView
 from dpm3d.model.model import Model
-from dpm3d.training.mining.joint_features import ComponentFeatures, SparseVector
+from dpm3d.training.mining.joint_features import ComponentFeatures
 from dpm3d.training.svm.blocks import Blocks
+from dpm3d.training.svm.examples import SparseVector
 
 
 class Miner(PreparedModel):

@@ -13,7 +13,7 @@ from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
 from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.init.components import neighbourhood_radius
+from dpm3d.training.init.components import neighbourhood_radius, views_of_like_aspect
 from dpm3d.training.mining.latent_positives import PositiveAssignment
 from dpm3d.training.svm.loss import allowed_views, view_distances
 
@@ -111,14 +111,6 @@ def by_turntable(model: Model, assignments: list[PositiveAssignment]) -> list[li
     for turntable, members in together:
         groups += [[assignment] for assignment in members] if turntable is None else [list(members)]
     return groups
-
-
-def views_of_like_aspect(model: Model, objects: Objects) -> Mask:
-    """(objects, views): the views whose shape is nearest to each box's."""
-    box_sizes, sizes = boxes.sizes(objects.boxes), np.array([view.size for view in model.views])
-    log_ratios = np.abs(np.log(box_sizes[:, :1] / box_sizes[:, 1:] * sizes[:, 1] / sizes[:, 0]))
-    nearest: Mask = log_ratios == log_ratios.min(axis=1, keepdims=True)
-    return nearest
 
 
 def _allowed(setup: ClassSetup, model: Model, objects: Objects) -> Mask:

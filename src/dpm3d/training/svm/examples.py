@@ -6,14 +6,24 @@ outscore each other by that one's loss. The background is a hypothesis with ψ =
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.simd import LANES, cursor, load, maximum, splat, store, where
-from dpm3d.training.mining.joint_features import SparseVector
+
+
+class SparseVector(NamedTuple):
+    """Whole blocks of the weight vector's layout. A block may stand twice, and then counts as the sum."""
+
+    starts: Ints
+    lengths: Ints
+    gains: Floats
+    """What each block's values are multiplied by."""
+    values: Floats
+
 
 BACKGROUND = SparseVector(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0, np.float32))
 
