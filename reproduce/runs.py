@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 from dpm3d import InputError
 from dpm3d.model.model import Appearance
-from dpm3d.training.methods import METHODS
+from dpm3d.training.methods import METHODS, MethodName
 
 Training: TypeAlias = Literal["real", "mixed"]
 _NAMES = {"method": tuple(METHODS), "appearance": get_args(Appearance), "training": get_args(Training)}
@@ -17,7 +17,7 @@ _NAMES = {"method": tuple(METHODS), "appearance": get_args(Appearance), "trainin
 class Run:
     """None leaves a setting to dpm3d."""
 
-    method: str
+    method: MethodName
     views: int | None = None
     parts: int | None = None
     appearance: Appearance | None = None
