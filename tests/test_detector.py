@@ -244,7 +244,7 @@ def test_any_setting_gives_a_result_or_one_line(options):
         ({"threshold": math.nan}, "threshold"),
         ({"min_size": 0}, "positive"),
         ({"min_size": 1e300}, "positive"),
-        ({"min_size": 50, "max_size": 40}, "over the greatest"),
+        ({"min_size": 50, "max_size": 40}, "over the maximum"),
         ({"threads": 0}, "threads"),
         ({"boxes": [[9, 0, 5, 5]]}, "x1 ≤ x2"),
         ({"boxes": [[0, 0, 5]]}, "shape"),

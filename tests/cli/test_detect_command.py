@@ -222,7 +222,7 @@ def test_a_killed_batch_goes_on_where_it_stopped(command, searches, stop):
         ("photos --threads 0", "at least 1"),
         ("photos --threshold nan", "must be a number"),
         ("photos --threshold high", "--threshold"),
-        ("photos --min-size 90 --max-size 50", "over the greatest"),
+        ("photos --min-size 90 --max-size 50", "over the maximum"),
         ("photos --boxes old.csv --threshold 1", "reports every given box"),
         ("photos/01.png --boxes old.csv", "names none of the input pictures"),
     ],
