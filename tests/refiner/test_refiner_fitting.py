@@ -102,7 +102,7 @@ def test_heads_that_learn_nothing_change_nothing(folder, unseen):
 
 
 @pytest.mark.parametrize("scanned", [None, Detections()], ids=["not scanned", "nothing found"])
-def test_one_object_and_no_candidates_are_enough(training, unseen, scanned):
+def test_one_object_and_no_proposals_are_enough(training, unseen, scanned):
     lone, _ = fit(training[0][:1], [scanned], memory=SMALL)
     [after] = refine_all(lone, unseen[0][:1], unseen[1][:1])
     np.testing.assert_array_equal(after.boxes, unseen[1][0].boxes)

@@ -85,8 +85,10 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
 
 
 def with_generous_cascade(model):
-    merits = np.random.default_rng(0).random(len(model.weights.filters))
-    return replace(model, cascade=Cascade(np.full_like(merits, 10.0), merits, np.zeros(1 + model.part_count)))
+    priorities = np.random.default_rng(0).random(len(model.weights.filters))
+    return replace(
+        model, cascade=Cascade(np.full_like(priorities, 10.0), priorities, np.zeros(1 + model.part_count))
+    )
 
 
 def _deformations(rng, count, axes):

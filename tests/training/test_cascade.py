@@ -57,7 +57,7 @@ def test_the_strongest_hits_of_a_new_picture_survive_and_most_weak_ones_too(phot
     assert survived[:5].all() and survived.mean() > 0.5
 
 
-def test_a_part_that_always_adds_the_same_has_that_gain_and_no_merit(photos):
+def test_a_part_that_always_adds_the_same_has_that_mean_score_and_no_priority(photos):
     model = random_2d_model(parts=3)
     filters, deformations = model.weights.filters.copy(), model.weights.deformations.copy()
     filters[1], deformations[1] = (

@@ -22,12 +22,12 @@ SCRATCH = FencedScratch()
 
 def assert_scores_are_products(model, level, window):
     """One hit of each component. The interpolation bias is no weight, and is fitted later."""
-    blends = [
-        replace(blend, bias=0.0) for blend in interpolated_views(model, 50 if is_continuous(model) else None)
+    views = [
+        replace(view, bias=0.0) for view in interpolated_views(model, 50 if is_continuous(model) else None)
     ]
     vector = vector_of(model.weights)
-    for blend in blends:
-        miner = Miner(model, [blend])
+    for view in views:
+        miner = Miner(model, [view])
         hit = ExactSearch(miner.scorer)(level, window, -np.inf, SCRATCH)[0]
         assert dense(miner.features(level, hit), len(vector)) @ vector == pytest.approx(
             hit["score"], abs=1e-4
