@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from dpm3d.errors import InputError
 from dpm3d.features.custom import Features
-from dpm3d.features.planar_image import PlanarImage
-from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
-from dpm3d.inference.scan import scan
+from dpm3d.features.input_image import InputImage
+from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.pipeline import Pipeline
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import ImageLike, read_image
-from dpm3d.model.format.model_file import load_model, save_model
+from dpm3d.model.format.model_file import load_models, save_models
 from dpm3d.model.model import Model
 from dpm3d.model.validation import validate_model
 from dpm3d.runtime.workers import open_workers, thread_count
@@ -38,13 +38,13 @@ class SearchOptions(TypedDict, total=False):
 
 
 class Detector:
-    """One or more models, and what is derived from them. Any number of threads may use it at once."""
+    """A model for each of one or more classes, and what is derived from them. Any number of threads may use it at once."""
 
     def __init__(self, model: Model, *others: Model) -> None:
         self.models = (model, *others)
         for each in self.models:
             validate_model(each)
-        self._class_detectors: dict[_Mode, list[ClassDetector]] = {}
+        self._pipelines: dict[_Mode, Pipeline] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, self.models
@@ -52,19 +52,34 @@ class Detector:
     def __repr__(self) -> str:
         return f"Detector({', '.join(f'{model.label}: {len(model.views)} views' for model in self.models)})"
 
+    def __getitem__(self, label: str) -> "Detector":
+        """The detector of one of its classes."""
+        for model in self.models:
+            if model.label.casefold() == label.casefold():
+                return Detector(model)
+        raise InputError(f"the model has no class '{label}'; it has {', '.join(self.labels)}")
+
+    @property
+    def labels(self) -> list[str]:
+        return [model.label for model in self.models]
+
     @property
     def model(self) -> Model:
         if len(self.models) > 1:
-            raise InputError(f"this needs one model, and the detector holds {len(self.models)}")
+            raise InputError(f"this needs one class, and the model has {', '.join(self.labels)}; name one")
         return self.models[0]
 
     @property
     def card(self) -> dict[str, Any]:
-        """How the model was made: its label, method, settings, training data and measured accuracy."""
-        return {"label": self.model.label, **self.model.card}
+        """How the model was made: its label, method, settings, training data and measured accuracy.
+
+        With several classes, `card["classes"]` holds that of each.
+        """
+        cards = [{"label": model.label, **model.card} for model in self.models]
+        return cards[0] if len(cards) == 1 else {"classes": cards}
 
     def save(self, path: PathLike) -> None:
-        save_model(self.model, path)
+        save_models(self.models, path)
 
     def detect(
         self,
@@ -74,6 +89,7 @@ class Detector:
         fast: bool = False,
         threads: int | None = None,
         boxes: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
         angle_step: float | None = None,
@@ -87,6 +103,7 @@ class Detector:
             fast: Prune with the model's cascade.
             threads: By default, one for each core.
             boxes: (N, 4) boxes that are already known. The result then has one row for each, in order.
+            labels: Of the given boxes. Each goes to the model of its label, or else to the best-scoring one.
             min_size: The minimum longer side of a box, in pixels. The image is enlarged if need be.
             max_size: The maximum longer side of a box, in pixels.
             angle_step: Degrees between the views that a continuous 3D model tries.
@@ -94,24 +111,17 @@ class Detector:
         """
         criteria, threads = DetectionFilter(threshold, min_size, max_size), thread_count(threads)
         criteria.check()
-        class_detectors = self.class_detectors(fast, angle_step, coarse_to_fine)
-        pixels = read_image(image)
-        planar = PlanarImage.of(pixels)
-        if boxes is not None:
-            given = Objects(np.asarray(boxes, float)).boxes
-            if not (np.isfinite(given).all() and (given[:, 2:] >= given[:, :2]).all()):
+        pipeline, pixels = self.pipeline(fast, angle_step, coarse_to_fine), read_image(image)
+        source = InputImage.of(pixels)
+        if boxes is None:
+            found = pipeline.postprocess(source, pipeline.hits(source, criteria, threads), criteria)
+        else:
+            known = Objects(np.asarray(boxes, float), np.asarray("" if labels is None else labels, object))
+            if not (np.isfinite(known.boxes).all() and (known.boxes[:, 2:] >= known.boxes[:, :2]).all()):
                 raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
-            found = Detections.concatenate([each.at_boxes(planar, given) for each in class_detectors])
-            scores = found.scores.reshape(len(class_detectors), len(given))
-            return replace(found[scores.argmax(axis=0) * len(given) + np.arange(len(given))], image=pixels)
-        groups = []
-        for pyramid in dict.fromkeys(each.pyramid for each in class_detectors):
-            sharing = [each for each in class_detectors if each.pyramid == pyramid]
-            by_class = scan(planar, pyramid, [each.scan_job(planar, criteria) for each in sharing], threads)
-            for each, hits in zip(sharing, by_class, strict=True):
-                groups.append(each.postprocess(planar, hits, criteria))
-        found = Detections.concatenate(groups)
-        return replace(found[np.argsort(-found.scores, kind="stable")], image=pixels)
+            named = np.array([known.labelled(label) for label in self.labels])
+            found = pipeline.at_boxes(source, known.boxes, named | ~named.any(axis=0))
+        return replace(found, image=pixels)
 
     def detect_many(
         self,
@@ -127,13 +137,13 @@ class Detector:
             items = (Path(image) if isinstance(image, str) else image for image in images)
             yield from workers.map(partial(_detect_one, self, options), items)
 
-    def class_detectors(
+    def pipeline(
         self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
-    ) -> list[ClassDetector]:
+    ) -> Pipeline:
         mode = (fast, angle_step, coarse_to_fine)
-        if mode not in self._class_detectors:
-            self._class_detectors[mode] = [ClassDetector(model, *mode) for model in self.models]
-        return self._class_detectors[mode]
+        if mode not in self._pipelines:
+            self._pipelines[mode] = Pipeline(self.models, *mode)
+        return self._pipelines[mode]
 
 
 def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) -> Detections:
@@ -149,7 +159,8 @@ def load(model: PathLike, *others: PathLike, features: Features | None = None) -
     Several models, given apart or joined by commas, share one pyramid. `features` is needed only for a
     model that was trained on the user's own.
     """
-    return Detector(*(_read(path, features) for name in (model, *others) for path in model_paths(name)))
+    paths = (path for name in (model, *others) for path in model_paths(name))
+    return Detector(*(each for path in paths for each in _read(path, features)))
 
 
 def bundled_names() -> list[str]:
@@ -166,9 +177,9 @@ def model_paths(names: PathLike) -> list[Path]:
     raise InputError(f"{names}: no such model file; the bundled models are {', '.join(bundled_names())}")
 
 
-def _read(path: Path, features: Features | None) -> Model:
+def _read(path: Path, features: Features | None) -> tuple[Model, ...]:
     if path.suffix.lower() == ".mat":
         from dpm3d.model.format.release5 import load_release5
 
-        return load_release5(path)
-    return load_model(path, features)
+        return (load_release5(path),)
+    return load_models(path, features)

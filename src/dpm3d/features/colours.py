@@ -6,6 +6,7 @@ from dpm3d.arrays import Array, Floats
 from dpm3d.features.planar_image import UNIT
 from dpm3d.runtime.jit import kernel
 
+COLOUR_CHANNELS = 4
 _DARK = 40 * UNIT
 """Added to a brightness before dividing by it, because dark pixels have noisy hues."""
 _GAINS = (0.5, 1.5, 1.0, 1.5)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from dpm3d.arrays import Floats, Pixels
 from dpm3d.errors import InputError
-from dpm3d.features.extractor import Extractor
+from dpm3d.features.extractor import LocalExtractor
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.limits import MAX_CELL, MAX_CHANNELS
 from dpm3d.runtime.scratch import Scratch, aligned, round_up
@@ -33,7 +33,7 @@ class Features(Protocol):
         """(height / cell, width / cell, channels) from an RGB array. The outermost cells may be left out."""
 
 
-class CustomFeatures(Extractor):
+class CustomFeatures(LocalExtractor):
     def __init__(self, given: Features) -> None:
         self.given = given
         self.name = str(getattr(given, "name", type(given).__name__))
@@ -49,6 +49,12 @@ class CustomFeatures(Extractor):
             raise InputError(f"features '{self.name}': mirror must list every channel once, swapped in pairs")
         self.cell = int(given.cell)
         self.mirror_order = np.r_[order, given.channels : round_up(given.channels + 1, MOST_LANES)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CustomFeatures) and other.given is self.given
+
+    def __hash__(self) -> int:
+        return id(self.given)
 
     def grid(self, planar: PlanarImage, scratch: Scratch) -> Floats:
         rows, columns = (max(int(side / self.cell + 0.5) - 2, 0) for side in (planar.height, planar.width))

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 
 from dpm3d.arrays import Floats, Ints
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.runtime.scratch import Scratch
+from dpm3d.structures import boxes
 
 
 class Extractor(ABC):
@@ -20,6 +22,18 @@ class Extractor(ABC):
         return len(self.mirror_order)
 
     @abstractmethod
+    def warped(self, image: InputImage, box: Floats, columns: int, rows: int, scratch: Scratch) -> Floats:
+        """(rows, columns, depth): the cells of a box that is stretched to this grid."""
+
+    def describe(self) -> dict[str, object]:
+        """What a model file stores."""
+        return {"name": self.name, "cell": self.cell, "depth": self.depth}
+
+
+class LocalExtractor(Extractor):
+    """Features whose cells see only their neighbours' pixels. They are computed anew at every scale."""
+
+    @abstractmethod
     def grid(self, planar: PlanarImage, scratch: Scratch) -> Floats:
         """(rows - 2, columns - 2, depth) float32: every cell but the outermost ones."""
 
@@ -27,5 +41,10 @@ class Extractor(ABC):
         """The grids at half the cell size and at the full one."""
         return self.grid(planar.scaled(2), scratch), self.grid(planar, scratch)
 
-    def describe(self) -> dict[str, object]:
-        return {"name": self.name, "cell": self.cell, "depth": self.depth}
+    def warped(self, image: InputImage, box: Floats, columns: int, rows: int, scratch: Scratch) -> Floats:
+        padded = boxes.from_centres(
+            boxes.centres(box), boxes.sizes(box) * (columns + 2, rows + 2) / (columns, rows)
+        )
+        return self.grid(
+            image.planar.resampled(padded, (columns + 2) * self.cell, (rows + 2) * self.cell), scratch
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats
 from dpm3d.errors import InputError
-from dpm3d.features.extractor import Extractor
+from dpm3d.features.extractor import LocalExtractor
 from dpm3d.features.gradients import DIRECTIONS, Gradients, gradients_of
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.limits import MAX_CELL
@@ -42,7 +42,7 @@ _ROW = DIRECTIONS + 1
 """Lines in a row of histograms: the directions, then the cell's energy."""
 
 
-class Hog(Extractor):
+class Hog(LocalExtractor):
     name = "hog"
     mirror_order = np.r_[9:-1:-1, 17:9:-1, 18, 26:18:-1, 29, 30, 27, 28, 31]
 

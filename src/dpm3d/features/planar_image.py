@@ -53,8 +53,8 @@ class PlanarImage(NamedTuple):
         if not math.isfinite((x2 - x1) + (y2 - y1)) or min(width, height) < 1:
             raise InputError(f"cannot resample the box {x1:g}, {y1:g}, {x2:g}, {y2:g} to {width}×{height}")
         result = PlanarImage.empty(width, height)
-        across = _taps(x1, x2, self.width, width)
-        down = _taps(y1, y2, self.height, height)
+        across = area_taps(x1, x2, self.width, width)
+        down = area_taps(y1, y2, self.height, height)
         strip = aligned(2 * self.samples.shape[2] + 2 * LANES, LANES)
         _resample(self.samples, *across, *down, strip, result.samples)
         return result
@@ -72,7 +72,7 @@ def _split_colours(pixels: Pixels, samples: Array) -> None:
 
 
 @brief_kernel
-def _taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, Floats]:
+def area_taps(start: float, stop: float, available: int, count: int) -> tuple[Ints, Floats]:
     """Source indices and weights, (count rounded up to whole vectors, taps), of each output sample.
 
     An output averages the source over its own extent, or over one source sample where that is more: so

@@ -1,17 +1,16 @@
 """The feature pyramid. A level holds one grid for roots and one, twice as fine, for parts."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from dpm3d.arrays import Floats
-from dpm3d.features.extractor import Extractor
+from dpm3d.features.extractor import Extractor, LocalExtractor
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.runtime.scratch import Scratch
-
-_MIN_CELLS = 5
-"""The pyramid ends where the image's shorter side has fewer cells."""
 
 
 class Window(NamedTuple):
@@ -42,12 +41,14 @@ class Level(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pyramid:
+class Pyramid(ABC):
     """The rule for making levels. Level k has the scale `max_scale / 2 ** (k / interval)`."""
 
     features: Extractor
     max_scale: float = 1.0
     interval: int = 10
+    min_cells: ClassVar[int] = 5
+    """The pyramid ends where the image's shorter side has fewer cells."""
 
     def scale(self, index: int) -> float:
         return float(self.max_scale / 2 ** (index / self.interval))
@@ -59,34 +60,47 @@ class Pyramid:
         """The fractional index of the level that has this stride."""
         return self.interval * math.log2(stride * self.max_scale / self.features.cell)
 
-    def last_level(self, planar: PlanarImage) -> int:
-        return math.floor(self.level_of(min(planar.width, planar.height) / _MIN_CELLS) + 1e-9)
+    def last_level(self, image: InputImage) -> int:
+        return math.floor(self.level_of(min(image.size) / self.min_cells) + 1e-9)
 
     def octave_groups(self, indices: range) -> list[range]:
         """Independent groups of levels an octave apart. One level's root grid is the next one's part grid."""
         return [indices[first :: self.interval] for first in range(min(self.interval, len(indices)))]
 
-    def levels(self, planar: PlanarImage, indices: Sequence[int], scratch: Scratch) -> Iterator[Level]:
+    @abstractmethod
+    def levels(self, image: InputImage, indices: Sequence[int], scratch: Scratch) -> Iterator[Level]:
         """The levels of one of `octave_groups`, each made when it is asked for."""
-        image = planar.scaled(self.scale(indices[0]) * self._oversampling(indices[0]))
-        level, image = self._level(image, indices[0], 0, 0, scratch)
+
+    @abstractmethod
+    def crop(self, image: InputImage, index: int, window: Window, scratch: Scratch) -> Level:
+        """The part of one level that covers a window of root cells."""
+
+
+@dataclass(frozen=True)
+class ImagePyramid(Pyramid):
+    """Resizes the image for every level, and computes local features on it."""
+
+    features: LocalExtractor
+
+    def levels(self, image: InputImage, indices: Sequence[int], scratch: Scratch) -> Iterator[Level]:
+        resized = image.planar.scaled(self.scale(indices[0]) * self._oversampling(indices[0]))
+        level, resized = self._level(resized, indices[0], 0, 0, scratch)
         yield level
         for index in indices[1:]:
-            image = image.scaled(0.5)
-            coarse = Grid(self.features.grid(image, scratch), 1, 1)
+            resized = resized.scaled(0.5)
+            coarse = Grid(self.features.grid(resized, scratch), 1, 1)
             level = Level(coarse, level.root_features, self.stride(index), index < self.interval)
             yield level
 
-    def crop(self, planar: PlanarImage, index: int, window: Window, scratch: Scratch) -> Level:
-        """The part of one level that covers a window of root cells."""
+    def crop(self, image: InputImage, index: int, window: Window, scratch: Scratch) -> Level:
         stride = self.stride(index)
         # Two more cells each way: the outermost is dropped, and the next lacks some histogram votes.
         left, top = max(window.x - 2, 0), max(window.y - 2, 0)
         pixels = self.features.cell * self._oversampling(index)
-        width = max(round((min(window.x + window.width + 2, planar.width / stride) - left) * pixels), 1)
-        height = max(round((min(window.y + window.height + 2, planar.height / stride) - top) * pixels), 1)
+        width = max(round((min(window.x + window.width + 2, image.width / stride) - left) * pixels), 1)
+        height = max(round((min(window.y + window.height + 2, image.height / stride) - top) * pixels), 1)
         box = [stride * side for side in (left, top, left + width / pixels, top + height / pixels)]
-        return self._level(planar.resampled(box, width, height), index, left, top, scratch)[0]
+        return self._level(image.planar.resampled(box, width, height), index, left, top, scratch)[0]
 
     def _oversampling(self, index: int) -> int:
         return 1 if index < self.interval else 2

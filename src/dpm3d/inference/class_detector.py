@@ -1,4 +1,4 @@
-"""The detection pipeline for one class: search, box regression, the refiner if there is one, and NMS."""
+"""What detection needs of one class: its search, its boxes and its decoded detections."""
 
 import math
 from typing import NamedTuple
@@ -7,31 +7,31 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.deep import DeepFeatures
+from dpm3d.features.input_image import InputImage
+from dpm3d.features.pyramid import Pyramid
 from dpm3d.inference.bbox_regression import regress_boxes
 from dpm3d.inference.decoding import Decoder
 from dpm3d.inference.hits import best_first, joined
 from dpm3d.inference.local_search import best_hit_at
 from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.prepared_model import PreparedModel
-from dpm3d.inference.refiner.proposals import PROPOSAL_NMS, select_proposals
-from dpm3d.inference.refiner.refiner import Refiner
-from dpm3d.inference.scan import ScanJob, scan
+from dpm3d.inference.refiner.proposals import Proposals, final_nms
+from dpm3d.inference.refiner.refiner import HeadOutputs
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch, CoarseToFineSearch, ExactSearch, Search
 from dpm3d.limits import MAX_PIXELS, MAX_SCALE
 from dpm3d.model.compiler import compile_model
-from dpm3d.model.interpolation import interpolated_views
+from dpm3d.model.interpolation import interpolated_views, support_views
 from dpm3d.model.model import Model, NmsConfig
-from dpm3d.model.refiner_weights import Kind
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
 
 HIGH_RECALL_COUNT = 100
-"""Detections per image at a threshold of minus infinity."""
+"""Detections per image at a threshold of minus infinity, or twice those above the model's own if more."""
 _HITS_PER_DETECTION = 30
-"""How many hits enter NMS for each of those detections."""
+"""How many weak hits enter NMS for each of those detections."""
 _MAX_AZIMUTH_CHANGE = 30.0
 """Degrees. Parts are placed again if the refiner changes a 3D object's azimuth by more."""
 _COARSE_VIEWS = 12
@@ -62,24 +62,17 @@ class DetectionFilter(NamedTuple):
         return accepted
 
 
-class Proposals(NamedTuple):
-    detections: Detections
-    components: Ints
-    """The mixture component that found each."""
-
-
 class ClassDetector(PreparedModel):
-    """One model with one search strategy."""
-
-    def __init__(
-        self, model: Model, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
-    ) -> None:
-        super().__init__(model, interpolated_views(model, angle_step))
+    def __init__(self, model: Model, angle_step: float | None = None) -> None:
+        # On deep features a view between supports costs a filter of its own, and a refiner gives the angle.
+        needs_no_more = isinstance(model.features, DeepFeatures) and model.refiner_weights and not angle_step
+        super().__init__(
+            model, support_views(model) if needs_no_more else interpolated_views(model, angle_step)
+        )
         self.decoder = Decoder(self)
-        self.refiner = Refiner(model) if model.refiner_weights else None
-        self.search = self._choose_search(fast, coarse_to_fine)
 
-    def _choose_search(self, fast: bool, coarse_to_fine: bool) -> Search:
+    def search(self, fast: bool, coarse_to_fine: bool) -> Search:
+        """For local features, such as HOG. Classes on deep features share a `RigidFirstSearch`."""
         model, count = self.model, len(self.compiled)
         if coarse_to_fine and not model.knows_azimuths:
             raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
@@ -101,65 +94,72 @@ class ClassDetector(PreparedModel):
             )
         return CascadeSearch(scorer.compiled, self.model.cascade, self.model.min_score)
 
-    def scan_job(self, planar: PlanarImage, criteria: DetectionFilter) -> ScanJob:
-        """The levels and the score threshold that can yield detections which meet the criteria."""
+    def levels(self, pyramid: Pyramid, image: InputImage, criteria: DetectionFilter) -> range:
+        """The levels of a pyramid, its own or a shared one, that can yield boxes of the sizes asked for."""
         sides = boxes.sizes(self.compiled.components["box"]).max(axis=1)
-        max_scale = min(MAX_SCALE, math.sqrt(MAX_PIXELS / (planar.width * planar.height)))
+        max_scale = min(MAX_SCALE, math.sqrt(MAX_PIXELS / (image.width * image.height)))
         min_stride = criteria.min_size / sides.max() if criteria.min_size else self.pyramid.stride(0)
-        first = math.floor(
-            self.pyramid.level_of(max(min_stride, self.model.features.cell / max_scale)) + 1e-9
+        first = math.floor(pyramid.level_of(max(min_stride, self.model.features.cell / max_scale)) + 1e-9)
+        last = (
+            math.ceil(pyramid.level_of(criteria.max_size / sides.min())) if criteria.max_size else _ALL_LEVELS
         )
-        last = _ALL_LEVELS
-        if criteria.max_size:
-            last = math.ceil(self.pyramid.level_of(criteria.max_size / sides.min()))
-        min_score = self.model.min_score
-        if not self.refiner:  # a refiner's threshold is a probability, not a raw score
-            min_score = max(min_score, self._threshold(criteria))
-        return ScanJob(self.search, range(first, last + 1), min_score, self.model.padding)
+        return range(first, last + 1)
 
-    def hits(self, planar: PlanarImage, criteria: DetectionFilter, threads: int = 1) -> Array:
-        [found] = scan(planar, self.pyramid, [self.scan_job(planar, criteria)], threads)
-        return found
+    def threshold(self, criteria: DetectionFilter) -> float:
+        return self.model.threshold if criteria.threshold is None else criteria.threshold
 
-    def raw_detections(self, planar: PlanarImage, hits: Array) -> Detections:
-        """Every hit as a detection, before the refiner and NMS."""
-        return self.decoder.decode(hits, self._boxes(planar, hits))
+    def min_score(self, criteria: DetectionFilter) -> float:
+        if self.model.refiner_weights:  # its threshold is a probability, not a raw score
+            return self.model.min_score
+        return max(self.model.min_score, self.threshold(criteria))
 
-    def propose(
-        self, planar: PlanarImage, hits: Array, kind: Kind, nms: NmsConfig = PROPOSAL_NMS
-    ) -> Proposals:
-        """The proposals for a refiner of this kind, both when it detects and when it is trained."""
-        hit_boxes = self._boxes(planar, hits)
-        chosen = select_proposals(hit_boxes, hits["score"], kind, nms)
-        return Proposals(self.decoder.decode(hits.take(chosen), hit_boxes[chosen]), hits["component"][chosen])
+    def proposals(self, hits: Array, hit_boxes: Floats, class_index: int) -> Proposals:
+        azimuths = self.compiled.components["azimuth"][hits["component"]]
+        return Proposals(hits, hit_boxes, azimuths, np.full(len(hits), class_index))
 
-    def postprocess(self, planar: PlanarImage, hits: Array, criteria: DetectionFilter) -> Detections:
-        """From the hits of a scan to the final detections."""
-        threshold = self._threshold(criteria)
-        limit = HIGH_RECALL_COUNT if threshold == -math.inf else None
-        hits = best_first(hits, limit and limit * _HITS_PER_DETECTION)
-        if self.refiner:
-            proposals = self.propose(planar, hits, self.refiner.kind, self.refiner.proposal_nms)
-            found = self.refiner.refine(planar, proposals.detections)
-            kept = np.flatnonzero((found.scores > threshold) & criteria.accepts_size(found.boxes))
-            kept = kept[non_max_suppression(found.boxes[kept], found.scores[kept], self.refiner.nms, limit)]
-            return self._realign_parts(planar, found[kept], proposals.components[kept])
-        hit_boxes = self._boxes(planar, hits)
-        kept = np.flatnonzero(criteria.accepts_size(hit_boxes))
-        kept = kept[non_max_suppression(hit_boxes[kept], hits["score"][kept], self.model.nms, limit)]
+    def boxes_of(self, image: InputImage, hits: Array) -> Floats:
+        return regress_boxes(self.model, self.compiled, hits, image.size)
+
+    def hits_at(self, image: InputImage, given: Floats) -> Array:
+        """The best hit for each box, in order."""
+        with borrowed_scratch() as scratch:
+            return joined([best_hit_at(self, image, box, scratch) for box in given])
+
+    def unrefined(self, image: InputImage, hits: Array, criteria: DetectionFilter) -> Detections:
+        """The final detections of a model without a refiner."""
+        if criteria.threshold == -math.inf:
+            confident = int((hits["score"] > self.model.threshold).sum())
+            hits = best_first(hits, confident + HIGH_RECALL_COUNT * _HITS_PER_DETECTION)
+        hits = best_first(hits)
+        hit_boxes = self.boxes_of(image, hits)
+        kept = self._reported(hit_boxes, hits["score"], self.model.nms, criteria)
         return self.decoder.decode(hits.take(kept), hit_boxes[kept])
 
-    def at_boxes(self, planar: PlanarImage, given: Floats) -> Detections:
-        """One detection for each box, in order, keeping the box."""
-        with borrowed_scratch() as scratch:
-            hits = joined([best_hit_at(self, planar, box, scratch) for box in given])
-        found = self.decoder.decode(hits, given)
-        if not self.refiner:
-            return found
-        refined = self.refiner.refine(planar, found, keep_boxes=True)
-        return self._realign_parts(planar, refined, hits["component"])
+    def refined(
+        self, image: InputImage, outputs: HeadOutputs, criteria: DetectionFilter | None
+    ) -> Detections:
+        """The final detections from the refiner's outputs. Without criteria there is one for every row."""
+        assert self.model.refiner_weights is not None
+        calibration = self.model.refiner_weights.calibration
+        if criteria:
+            nms = final_nms(self.model.nms, calibration.moves_boxes)
+            outputs = outputs.take(self._reported(outputs.boxes, outputs.scores(calibration), nms, criteria))
+        proposals = outputs.proposals
+        found = outputs.refine(
+            self.decoder.decode(proposals.hits, proposals.boxes), calibration, self.model.symmetry
+        )
+        return self._realign_parts(image, found, proposals.hits["component"])
 
-    def _realign_parts(self, planar: PlanarImage, found: Detections, components: Ints) -> Detections:
+    def _reported(
+        self, found_boxes: Floats, scores: Floats, nms: NmsConfig, criteria: DetectionFilter
+    ) -> Ints:
+        kept = np.flatnonzero((scores > self.threshold(criteria)) & criteria.accepts_size(found_boxes))
+        kept = kept[non_max_suppression(found_boxes[kept], scores[kept], nms)]
+        if criteria.threshold != -math.inf:
+            return kept
+        return kept[: max(HIGH_RECALL_COUNT, 2 * int((scores[kept] > self.model.threshold).sum()))]
+
+    def _realign_parts(self, image: InputImage, found: Detections, components: Ints) -> Detections:
         """Place a 3D object's parts again where the refined azimuth is far from its component's."""
         if not self.model.geometry:
             return found
@@ -171,14 +171,8 @@ class ClassDetector(PreparedModel):
             return found
         nearest = distances == distances.min(axis=1, keepdims=True)
         with borrowed_scratch() as scratch:
-            hits = [best_hit_at(self, planar, found.boxes[at], scratch, nearest[at]) for at in stale]
+            hits = [best_hit_at(self, image, found.boxes[at], scratch, nearest[at]) for at in stale]
         realigned = self.decoder.decode(joined(hits), found.boxes[stale])
         for column in ("parts", "parts_3d", "cuboids"):
             getattr(found, column)[stale] = getattr(realigned, column)
         return found
-
-    def _boxes(self, planar: PlanarImage, hits: Array) -> Floats:
-        return regress_boxes(self.model, self.compiled, hits, (planar.width, planar.height))
-
-    def _threshold(self, criteria: DetectionFilter) -> float:
-        return self.model.threshold if criteria.threshold is None else criteria.threshold

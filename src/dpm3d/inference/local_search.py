@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints, Mask
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.hits import best_first, joined, no_hits
 from dpm3d.inference.prepared_model import PreparedModel
@@ -26,8 +26,8 @@ _MIN_ATTAINABLE_IOU = 0.5
 """A box of unusual aspect gets a lower IoU threshold, but some window must reach this."""
 _IOU_WEIGHT = 0.5
 """Times the IoU, added to the score: of two hypotheses that score alike, the better localised one wins."""
-_LEVEL_RADIUS = 6
-_LEVEL_STRIDE = 2
+_OCTAVE_RADIUS, _OCTAVE_STEP = 0.6, 0.2
+_SHARED_LEVEL_OCTAVES = 0.3
 _POSITION_RADIUS = 0.4
 """From the box's centre, as a fraction of its size."""
 
@@ -84,7 +84,7 @@ class ScoredRegion(NamedTuple):
 
 def latent_search(
     prepared: PreparedModel,
-    planar: PlanarImage,
+    image: InputImage,
     box: Floats,
     allowed: Mask,
     scratch: Scratch,
@@ -94,7 +94,7 @@ def latent_search(
 
     `find_competitors` sees every level's scores, including those of windows that overlap the box less.
     """
-    regions = _regions_near(prepared, (planar.width, planar.height), box, allowed)
+    regions = _regions_near(prepared, image.size, box, allowed)
     attainable = max((region.ious[allowed].max() for region in regions), default=0)
     if attainable < _MIN_ATTAINABLE_IOU:
         return None
@@ -105,7 +105,7 @@ def latent_search(
 
     best, competitors, component_scores = [], [], np.full(len(allowed), -np.inf)
     for level_index, window, ious in regions:
-        level = crop_level(prepared, planar, level_index, window, scratch)
+        level = crop_level(prepared, image, level_index, window, scratch)
         scored = ScoredRegion(
             prepared, level, prepared.scorer.full_maps(level, window, scratch), ious, scratch
         )
@@ -123,8 +123,9 @@ def _regions_near(
     prepared: PreparedModel, size: tuple[int, int], box: Floats, allowed: Mask
 ) -> list[_Region]:
     middle = round(float(np.median(matching_levels(prepared, box)[allowed])))
+    radius, step = (_levels_in(prepared, octaves) for octaves in (_OCTAVE_RADIUS, _OCTAVE_STEP))
     regions = []
-    for level_index in range(max(middle - _LEVEL_RADIUS, 0), middle + _LEVEL_RADIUS + 1, _LEVEL_STRIDE):
+    for level_index in range(max(middle - radius, 0), middle + radius + 1, step):
         stride = prepared.pyramid.stride(level_index)
         window = positions_around(boxes.centres(box), _POSITION_RADIUS * boxes.sizes(box), stride)
         rows, columns = np.indices((window.height, window.width))
@@ -135,20 +136,24 @@ def _regions_near(
     return regions
 
 
+def _levels_in(prepared: PreparedModel, octaves: float) -> int:
+    return max(math.floor(octaves * prepared.pyramid.interval), 1)
+
+
 def best_hit_at(
-    prepared: PreparedModel, planar: PlanarImage, box: Floats, scratch: Scratch, allowed: Mask | None = None
+    prepared: PreparedModel, image: InputImage, box: Floats, scratch: Scratch, allowed: Mask | None = None
 ) -> Array:
     """The best hit for a finite box. Each `allowed` component is tried at the box's centre and size."""
-    box = clamp_box(planar, box)
+    box = clamp_box(image, box)
     # Components of nearly one size share a level.
-    exact = matching_levels(prepared, box)
-    level_indices = (round(exact.min()) + 3 * np.rint((exact - exact.min()) / 3)).astype(int)
+    exact, step = matching_levels(prepared, box), _levels_in(prepared, _SHARED_LEVEL_OCTAVES)
+    level_indices = (round(exact.min()) + step * np.rint((exact - exact.min()) / step)).astype(int)
     allowed = np.ones(len(level_indices), bool) if allowed is None else allowed
     found = []
     for level_index in np.unique(level_indices[allowed]).tolist():
         window = positions_around(boxes.centres(box), np.zeros(2), prepared.pyramid.stride(level_index))
         components = np.flatnonzero(allowed & (level_indices == level_index))
-        level = crop_level(prepared, planar, level_index, window, scratch)
+        level = crop_level(prepared, image, level_index, window, scratch)
         # The root alone picks one of the four nearest positions, and only there are the parts scored.
         hits = no_hits(4 * len(components))
         index, rows, columns = np.indices((len(components), 2, 2)).reshape(3, -1)
@@ -161,9 +166,9 @@ def best_hit_at(
     return best_first(joined(found), 1)
 
 
-def clamp_box(planar: PlanarImage, box: Floats) -> Floats:
+def clamp_box(image: InputImage, box: Floats) -> Floats:
     """A finite box, made neither empty, nor vastly larger than the image, nor vastly far from it."""
-    longest = 4 * max(planar.width, planar.height)
+    longest = 4 * max(image.size)
     centre = np.clip(boxes.centres(box), -longest, longest)
     return boxes.from_centres(centre, np.clip(boxes.sizes(box), 1, longest))
 
@@ -183,7 +188,7 @@ def positions_around(centre: Floats, radius: Floats, stride: float) -> Window:
 
 
 def crop_level(
-    prepared: PreparedModel, planar: PlanarImage, level_index: int, positions: Window, scratch: Scratch
+    prepared: PreparedModel, image: InputImage, level_index: int, positions: Window, scratch: Scratch
 ) -> Level:
     """The cells of one level that any root or part can cover from these root positions."""
     roots, parts = prepared.compiled.root_span, prepared.compiled.part_span
@@ -191,4 +196,4 @@ def crop_level(
     right, bottom = (max(roots[axis] + PART_SIZE - 1, (parts[axis] + PART_SIZE) // 2) for axis in (2, 3))
     x, y, width, height = positions
     cells = Window(x + left, y + top, width + right - left, height + bottom - top)
-    return prepared.pyramid.crop(planar, level_index, cells, scratch)
+    return prepared.pyramid.crop(image, level_index, cells, scratch)

@@ -15,6 +15,12 @@ def non_max_suppression(boxes: Floats, scores: Floats, config: NmsConfig, limit:
     return order[_greedy_nms(ordered, float(config.iou), float(config.ioa), max_count)]
 
 
+def apart_by_class(boxes: Floats, classes: Ints) -> Floats:
+    """The boxes moved so that no two of different classes overlap. NMS on these is NMS within each class."""
+    moved: Floats = boxes + classes[:, None] * (2 * np.abs(boxes).max(initial=0) + 1)
+    return moved
+
+
 @kernel
 def _greedy_nms(boxes: Floats, max_iou: float, max_ioa: float, limit: int) -> Ints:
     kept, count = np.empty(len(boxes), np.int64), 0

@@ -1,6 +1,6 @@
 """A model made ready to be scored. Detection, mining and cascade learning all start from this."""
 
-from dpm3d.features.pyramid import Pyramid
+from dpm3d.features.deep import pyramid_of
 from dpm3d.inference.scorer import Scorer
 from dpm3d.model.compiler import compile_model
 from dpm3d.model.interpolation import InterpolatedView, support_views
@@ -14,6 +14,6 @@ class PreparedModel:
         """Each of `component_views` becomes one mixture component. By default they are the model's views."""
         self.model = model
         self.component_views = component_views or support_views(model)
-        self.pyramid = Pyramid(model.features, model.max_scale)
+        self.pyramid = pyramid_of(model.features, model.max_scale)
         self.compiled = compile_model(model, self.component_views)
         self.scorer = Scorer(self.compiled)

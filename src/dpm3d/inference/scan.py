@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dpm3d.arrays import Array
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.pyramid import Level, Pyramid, Window
 from dpm3d.inference.hits import joined
 from dpm3d.inference.searches import Search
@@ -26,6 +26,8 @@ class ScanJob(NamedTuple):
     levels: range
     min_score: float
     padding: int
+    first_octave_end: int
+    """The first level without the scale prior. A shared pyramid may start above a model's own."""
 
 
 class WindowHits(NamedTuple):
@@ -37,43 +39,44 @@ class WindowHits(NamedTuple):
     hits: Array
 
 
-def scan(planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], threads: int) -> list[Array]:
+def scan(image: InputImage, pyramid: Pyramid, jobs: Sequence[ScanJob], threads: int) -> list[Array]:
     """Each job's hits, in an order that does not depend on the number of threads."""
     first = min(job.levels.start for job in jobs)
-    stop = min(max(job.levels.stop for job in jobs), pyramid.last_level(planar) + 1)
+    stop = min(max(job.levels.stop for job in jobs), pyramid.last_level(image) + 1)
     groups = pyramid.octave_groups(range(first, stop))
-    group_bytes = _BYTES_PER_PIXEL * planar.width * planar.height * pyramid.scale(first) ** 2
+    group_bytes = _BYTES_PER_PIXEL * image.width * image.height * pyramid.scale(first) ** 2
     with open_workers(max(1, min(threads, len(groups), int(_MEMORY_FOR_GROUPS / group_bytes)))) as workers:
-        found = list(workers.map(partial(_hits_by_job, planar, pyramid, jobs), groups, ahead=len(groups)))
+        found = list(workers.map(partial(_hits_by_job, image, pyramid, jobs), groups, ahead=len(groups)))
     return [joined([hits for group in found for hits in group[index]]) for index in range(len(jobs))]
 
 
 def walk_pyramid(
-    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], groups: Sequence[range]
+    image: InputImage, pyramid: Pyramid, jobs: Sequence[ScanJob], groups: Sequence[range]
 ) -> Iterator[WindowHits]:
     """Run the jobs on every window of the levels of some octave groups, computing each level once."""
     with borrowed_scratch() as scratch:
         for group in groups:
-            for level_index, level in zip(group, pyramid.levels(planar, group, scratch), strict=True):
+            for level_index, shared in zip(group, pyramid.levels(image, group, scratch), strict=True):
                 for job_index, job in enumerate(jobs):
                     if level_index in job.levels:
-                        for window in _windows(planar, level, job.padding):
+                        level = shared._replace(is_first_octave=level_index < job.first_octave_end)
+                        for window in _windows(image, level, job.padding):
                             hits = job.search(level, window, job.min_score, scratch)
                             yield WindowHits(job_index, level_index, level, hits)
 
 
 def _hits_by_job(
-    planar: PlanarImage, pyramid: Pyramid, jobs: Sequence[ScanJob], group: range
+    image: InputImage, pyramid: Pyramid, jobs: Sequence[ScanJob], group: range
 ) -> list[list[Array]]:
     by_job: list[list[Array]] = [[] for _ in jobs]
-    for found in walk_pyramid(planar, pyramid, jobs, [group]):
+    for found in walk_pyramid(image, pyramid, jobs, [group]):
         by_job[found.job_index].append(found.hits)
     return by_job
 
 
-def _windows(planar: PlanarImage, level: Level, padding: int) -> Iterator[Window]:
+def _windows(image: InputImage, level: Level, padding: int) -> Iterator[Window]:
     """Every root position of a level, in nearly equal tiles."""
-    xs, ys = (_tile_edges(round(side / level.stride), padding) for side in (planar.width, planar.height))
+    xs, ys = (_tile_edges(round(side / level.stride), padding) for side in image.size)
     for top, bottom in pairwise(ys):
         for left, right in pairwise(xs):
             yield Window(left, top, right - left, bottom - top)

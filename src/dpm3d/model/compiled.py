@@ -5,12 +5,14 @@ root's centre. Root terms are offset from there in root cells. Parts are offset 
 part cells, which are half the size.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.runtime.scratch import aligned
 
 PART_SIZE = 6
 """Cells along a part filter, and along the blocks that root filters are cut into."""
@@ -64,6 +66,32 @@ class CompiledModel:
     def part_span(self) -> tuple[int, int, int, int]:
         """The same for the corners that parts can move to."""
         return _span(self.parts, MAX_DISPLACEMENT)
+
+
+def concatenate(models: Sequence[CompiledModel]) -> CompiledModel:
+    """One model with the components of all, in order."""
+    tables, offsets = [], np.zeros(4, int)
+    for model in models:
+        first_term, first_part, first_block, first_filter = offsets
+        components, parts, terms = model.components.copy(), model.parts.copy(), model.terms.copy()
+        terms["filter"] += first_filter
+        for start, stop in components["terms"]:
+            terms["filter"][start:stop] += first_block - first_filter
+        components["terms"] += first_term
+        components["parts"] += first_part
+        parts["terms"] += first_term
+        tables.append((components, parts, terms, model.root_blocks, model.part_filters, model.filter_origins))
+        offsets = offsets + np.array(
+            [len(terms), len(parts), len(model.root_blocks), len(model.part_filters)]
+        )
+    return CompiledModel(*(_joined(columns) for columns in zip(*tables, strict=True)))
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    """Filter banks start on a cache line, and tables keep the padding that the kernels expect."""
+    shape = sum(map(len, arrays)), *arrays[0].shape[1:]
+    joined = aligned(*shape) if len(shape) > 1 else np.empty(shape, arrays[0].dtype)
+    return np.concatenate(arrays, out=joined)
 
 
 def _span(placed: Array, margin: int) -> tuple[int, int, int, int]:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from dpm3d.arrays import Floats
+from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
 from dpm3d.features.patches import mirrored
 from dpm3d.model.refiner_weights import RefinerWeights
+from dpm3d.networks import dinov2, resnet
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
 
@@ -128,6 +130,13 @@ class Model:
     @property
     def knows_azimuths(self) -> bool:
         return all(view.azimuth is not None for view in self.views)
+
+    @property
+    def networks(self) -> list[str]:
+        """The pretrained networks that it runs, each with its revision and precision."""
+        sources = self.refiner_weights.sources if self.refiner_weights else []
+        crops = [source.replace("dinov2", dinov2.NAME) for source in sources if source.startswith("dinov2")]
+        return [resnet.NAME] * isinstance(self.features, DeepFeatures) + crops
 
     def root_filter(self, view: View) -> Floats:
         """The root filter as this view applies it."""

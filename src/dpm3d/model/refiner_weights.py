@@ -1,18 +1,14 @@
-"""The refiner as stored: the PCA of crop features, the MLP, and the calibration of its heads."""
+"""The refiner as stored: its heads, each an MLP on crop features, and their calibration."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Literal, TypeAlias
 
 from dpm3d.arrays import Floats
-from dpm3d.errors import InputError
-from dpm3d.features.hog import CHANNELS
 
 Kind: TypeAlias = Literal["hog", "deep"]
+CropSource: TypeAlias = Literal["hog", "pyramid", "dinov2 int8", "dinov2 float32"]
+"""HOG with colour, the model's deep feature map pooled over the box, or DINOv2's tokens of the crop."""
 
-NETWORK = "facebook/dinov2-small"
-CROP_CHANNELS = {"hog": CHANNELS + 4, "deep": 3 * 384}
-"""HOG and four colour channels; or three layers of the network."""
 BOX_FEATURES = 5
 """Inputs that describe the box itself: its aspect, and which of its sides lie on the image's edge."""
 
@@ -33,7 +29,7 @@ AZIMUTH_FEATURES = 3
 class CropPca:
     """Reduces a crop's feature cells to the MLP's inputs: each cell's PCA, and the mean over all cells."""
 
-    kind: Kind
+    source: CropSource
     grid: tuple[int, int]
     """Columns and rows of cells."""
     mean: Floats
@@ -45,22 +41,30 @@ class CropPca:
 
     @property
     def inputs(self) -> int:
-        return int(self.grid[0] * self.grid[1] * self.axes.shape[1] + len(self.mean) + BOX_FEATURES)
+        return int(self.grid[0] * self.grid[1] * self.axes.shape[1] + len(self.mean))
 
 
 @dataclass(frozen=True, eq=False)
-class Mlp:
-    """One hidden ReLU layer, shared by the linear heads. The last row of each matrix is its bias."""
+class Head:
+    """An MLP with one hidden ReLU layer. The last row of each matrix is its bias.
 
+    Classes that were trained together hold the same `encodings` and `hidden` arrays, and so share each crop.
+    """
+
+    encodings: tuple[CropPca, ...]
     hidden: Floats
     """(inputs + 1, units)."""
     output: Floats
     """(units + 1, OUTPUTS)."""
 
 
+def input_count(encodings: tuple[CropPca, ...]) -> int:
+    return sum(encoding.inputs for encoding in encodings) + BOX_FEATURES
+
+
 @dataclass(frozen=True, eq=False)
 class HeadCalibration:
-    """Whether each head is used, and with what weight, as cross-validation found."""
+    """Whether each output is used, and with what weight, as cross-validation found."""
 
     moves_boxes: bool
     score: Floats
@@ -73,19 +77,22 @@ class HeadCalibration:
 
 @dataclass(frozen=True, eq=False)
 class RefinerWeights:
-    encoding: CropPca
-    heads: Mlp
+    first: Head
+    """Sees every proposal."""
+    second: Head | None
+    """A costly head, which sees only what the first one finds likely."""
     calibration: HeadCalibration
     mirror: bool
     """Whether a crop's mirror image shows the same kind of object."""
-    network: str | None = None
-    """The Hugging Face name of the network behind `deep`."""
+
+    @property
+    def heads(self) -> tuple[Head, ...]:
+        return (self.first, self.second) if self.second else (self.first,)
+
+    @property
+    def sources(self) -> list[CropSource]:
+        return [encoding.source for head in self.heads for encoding in head.encodings]
 
     @property
     def kind(self) -> Kind:
-        return self.encoding.kind
-
-
-def check_available(kind: Kind) -> None:
-    if kind == "deep" and not all(map(find_spec, ("torch", "transformers"))):
-        raise InputError("the deep refiner needs PyTorch and Transformers: pip install 'dpm3d[deep]'")
+        return "deep" if any(source.startswith("dinov2") for source in self.sources) else "hog"

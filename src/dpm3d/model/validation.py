@@ -5,15 +5,23 @@ import numpy as np
 from dpm3d import limits
 from dpm3d.arrays import Array
 from dpm3d.errors import InputError
+from dpm3d.features.colours import COLOUR_CHANNELS
+from dpm3d.features.deep import DeepFeatures
+from dpm3d.features.extractor import Extractor
+from dpm3d.features.hog import CHANNELS as HOG_CHANNELS
 from dpm3d.model import refiner_weights
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model, View
+from dpm3d.networks import dinov2, resnet
+from dpm3d.runtime.simd import MOST_LANES
 
 _LARGEST_VALUE = 1e6
 _MIN_QUADRATIC_COST = 1e-6
 
 
 def validate_model(model: Model) -> None:
+    if isinstance(model.features, DeepFeatures):
+        _check_deep_features(model.features)
     weights, depth = model.weights, model.features.depth
     _require(1 <= len(model.views) <= limits.MAX_VIEWS, f"it must have 1 to {limits.MAX_VIEWS} views")
     if model.geometry:
@@ -47,7 +55,7 @@ def validate_model(model: Model) -> None:
         check_array("the cascade's part priorities", model.cascade.part_priorities, (len(weights.filters),))
         check_array("the cascade's stage margins", model.cascade.stage_margins, (1 + model.part_count,))
     if model.refiner_weights:
-        _check_refiner(model.refiner_weights)
+        _check_refiner(model.refiner_weights, model.features)
     _require(1 / 64 <= model.max_scale <= limits.MAX_SCALE, "its largest scale is out of range")
     _require(0 <= model.padding <= limits.MAX_FILTER_SIDE, "its padding is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
@@ -66,8 +74,14 @@ def check_array(name: str, array: Array, shape: tuple[int | None, ...]) -> None:
         expected in (None, n) for expected, n in zip(shape, array.shape, strict=True)
     )
     _require(fits, f"the shape of {name} is {array.shape}")
-    finite = array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) < _LARGEST_VALUE
+    finite = array.dtype.kind == "f" and _is_ordinary(array)
     _require(finite, f"a value in {name} is not a finite number of ordinary size")
+
+
+def _is_ordinary(array: Array) -> bool:
+    if array.dtype == np.float16:  # every finite value is, and NumPy compares them very slowly
+        return bool(np.isfinite(array).all())
+    return float(np.abs(array).max(initial=0)) < _LARGEST_VALUE
 
 
 def _check_view(model: Model, view: View) -> None:
@@ -121,17 +135,42 @@ def _check_geometry(model: Model, geometry: Geometry3D) -> None:
         _require(geometry.appearance == "discrete", "continuous appearance needs 3D deformation costs")
 
 
-def _check_refiner(stored: refiner_weights.RefinerWeights) -> None:
-    encoding, heads, calibration = stored.encoding, stored.heads, stored.calibration
-    known = stored.network == (refiner_weights.NETWORK if stored.kind == "deep" else None)
-    _require(known, f"its refiner needs an unknown network, {stored.network!r}")
-    _require(all(1 <= side <= limits.MAX_FILTER_SIDE for side in encoding.grid), "its crops are out of range")
-    channels = refiner_weights.CROP_CHANNELS[stored.kind]
-    check_array("the refiner's mean", encoding.mean, (channels,))
-    check_array("the refiner's axes", encoding.axes, (channels, None))
-    check_array("the refiner's scales", encoding.scales, (channels,))
-    check_array("the refiner's hidden layer", heads.hidden, (encoding.inputs + 1, None))
-    check_array("the refiner's outputs", heads.output, (heads.hidden.shape[1] + 1, refiner_weights.OUTPUTS))
+def _check_deep_features(features: DeepFeatures) -> None:
+    order = features.map_mirror_order
+    _require(
+        order.dtype.kind == "i" and order.ndim == 1, "its features' mirror order is not a list of channels"
+    )
+    check_array("the features' projection", features.projection, (sum(resnet.CHANNELS), len(order)))
+    for channels in (order, features.mirror_order):
+        fits = 0 < len(channels) <= limits.MAX_CHANNELS and len(channels) % MOST_LANES == 0
+        _require(
+            fits and sorted(channels) == list(range(len(channels))), "its features' channels are out of range"
+        )
+    _require(1 / 64 <= features.network_scale <= limits.MAX_SCALE, "its network's scale is out of range")
+
+
+def _check_head(head: refiner_weights.Head, features: Extractor) -> None:
+    _require(len(head.encodings) > 0, "its refiner has no features")
+    for encoding in head.encodings:
+        _require(
+            all(1 <= side <= limits.MAX_FILTER_SIDE for side in encoding.grid), "its crops are out of range"
+        )
+        channels = HOG_CHANNELS + COLOUR_CHANNELS if encoding.source == "hog" else dinov2.CHANNELS
+        if encoding.source == "pyramid":
+            channels = len(features.map_mirror_order) if isinstance(features, DeepFeatures) else -1
+        check_array("the refiner's mean", encoding.mean, (channels,))
+        check_array("the refiner's axes", encoding.axes, (channels, None))
+        check_array("the refiner's scales", encoding.scales, (channels,))
+    check_array(
+        "the refiner's hidden layer", head.hidden, (refiner_weights.input_count(head.encodings) + 1, None)
+    )
+    check_array("the refiner's outputs", head.output, (head.hidden.shape[1] + 1, refiner_weights.OUTPUTS))
+
+
+def _check_refiner(stored: refiner_weights.RefinerWeights, features: Extractor) -> None:
+    for head in stored.heads:
+        _check_head(head, features)
+    calibration = stored.calibration
     check_array("the refiner's score weights", calibration.score, (refiner_weights.SCORE_FEATURES,))
     if calibration.azimuth is not None:
         check_array("the refiner's azimuth weights", calibration.azimuth, (refiner_weights.AZIMUTH_FEATURES,))
@@ -139,7 +178,6 @@ def _check_refiner(stored: refiner_weights.RefinerWeights) -> None:
         all(abs(term) <= 90 for term in calibration.elevation or ()),
         "its refiner's elevation is out of range",
     )
-    refiner_weights.check_available(stored.kind)
 
 
 def _require(condition: bool, fault: str) -> None:

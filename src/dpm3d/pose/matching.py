@@ -11,7 +11,7 @@ from scipy.special import softmax
 from dpm3d.arrays import Floats, Mask
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.input_image import InputImage
 from dpm3d.inference.class_detector import DetectionFilter
 from dpm3d.inference.decoding import Decoder
 from dpm3d.inference.hits import best_first, joined
@@ -64,19 +64,21 @@ def match(
     """Relate the best detection in one image to the best in another, however far apart the views are."""
     geometry, criteria = _geometry_of(detector.model), DetectionFilter(threshold)
     criteria.check()
-    [class_detector], found = detector.class_detectors(), []
+    pipeline, found = detector.pipeline(), []
+    [class_detector] = pipeline.classes
     for name, image in (("first", first), ("second", second)):
         pixels = read_image(image)
-        planar = PlanarImage.of(pixels)
-        hits = class_detector.hits(planar, criteria, thread_count(threads))
-        best = class_detector.postprocess(planar, hits, criteria)[:1]
+        source = InputImage.of(pixels)
+        [hits] = pipeline.hits(source, criteria, thread_count(threads))
+        best = pipeline.postprocess(source, [hits], criteria)[:1]
         if not len(best):
             raise InputError(
                 f"no '{detector.model.label}' was found in the {name} picture; try a lower threshold"
             )
         if best.parts_visible.sum() < FEWEST_POINTS:
             raise InputError(f"the {name} picture shows under {FEWEST_POINTS} parts, too few to match")
-        near = class_detector.raw_detections(planar, best_first(hits, _MAX_HITS))
+        hits = best_first(hits, _MAX_HITS)
+        near = class_detector.decoder.decode(hits, class_detector.boxes_of(source, hits))
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
     anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
     cameras, stretch = fit_cameras(
@@ -105,10 +107,10 @@ def place_parts(
     )
     with borrowed_scratch() as scratch:
         for number, (image, box, distance) in enumerate(zip(images, known.boxes, distances, strict=True), 1):
-            planar = PlanarImage.of(read_image(image))
-            box = np.clip(box, 0, [planar.width, planar.height] * 2)
+            source = InputImage.of(read_image(image))
+            box = np.clip(box, 0, source.size * 2)
             found = (box[2:] > box[:2]).all() and latent_search(
-                prepared, planar, box, distance == distance.min(), scratch
+                prepared, source, box, distance == distance.min(), scratch
             )
             if not found:
                 raise InputError(f"box {number} is too small, or of the wrong shape for its azimuth")

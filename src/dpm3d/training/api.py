@@ -1,26 +1,26 @@
 """`dpm3d.train`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
-from dpm3d.datasets import Dataset
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures, Features
+from dpm3d.features.deep import DeepFeatures
+from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
-from dpm3d.geometry.mesh import load_meshes
 from dpm3d.io.files import PathLike
 from dpm3d.model.model import Appearance
-from dpm3d.model.refiner_weights import check_available
+from dpm3d.networks.download import download
 from dpm3d.runtime.workers import thread_count
 from dpm3d.training.checkpoints import check_model_output, open_workspace, run_identity
 from dpm3d.training.class_setup import resolve_setup
-from dpm3d.training.config import Refine, TrainConfig
+from dpm3d.training.config import FeatureKind, Refine, TrainConfig
 from dpm3d.training.data.checking import check_data
-from dpm3d.training.data.sources import gather_sources
+from dpm3d.training.data.sources import Axes, Data, gather_sources, meshes_by_label
 from dpm3d.training.init.components import choose_max_scale
 from dpm3d.training.memory import memory_limit
 from dpm3d.training.methods import MethodName
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: Dataset | PathLike | None = None,
+    data: Data = None,
     *,
-    label: str,
+    label: str | Sequence[str],
     output: PathLike | None = None,
     negatives: PathLike | None = None,
     method: MethodName | None = None,
@@ -43,10 +43,10 @@ def train(
     mirror: bool | None = None,
     symmetry: int | None = None,
     refine: Refine | None = None,
-    features: Features | None = None,
+    features: FeatureKind | Features | None = None,
     cad: PathLike | Iterable[PathLike] | None = None,
-    mesh_up: str | None = None,
-    mesh_front: str | None = None,
+    mesh_up: Axes = None,
+    mesh_front: Axes = None,
     elevation: tuple[float, float] | None = None,
     appearance: Appearance | None = None,
     photos_only: bool | None = None,
@@ -57,21 +57,24 @@ def train(
     threads: int | None = None,
     cluster: "str | Client | None" = None,
 ) -> Detector:
-    """Learn to find one kind of object. The same seed gives the same model on any threads or workers.
+    """Learn to find some kinds of object. The same seed gives the same model on any threads or workers.
 
     Args:
-        data: Labelled pictures. A path is read at its standard training split.
+        data: Labelled pictures, or several sets of them. A path is read at its standard training split.
+        label: A kind of object, or several. Each is taught only by the data sets that use its label.
         output: The model file to write. With it, an interrupted run resumes from its checkpoint.
         negatives: A folder of pictures without the object.
-        method: One of the papers' nine. By default the best for the data, with the HOG refiner.
+        method: One of the papers' nine. By default the best for the data, on deep features with the
+            deep refiner. A named method is on HOG and has no refiner, unless either is asked for.
         views: Mixture components, or a 3D model's support views.
         parts: In each view, or on the whole object in 3D.
         gamma: The weight of the localisation loss in the structured loss; the viewpoint loss has the rest.
         mirror: Whether flipped pictures show the same kind of object. By default yes, or as the meshes say.
         symmetry: N for an object that looks alike every 360/N degrees. By default 1, or as the meshes say.
         refine: The features of the second stage, or "none".
-        features: Features to use in place of HOG.
-        cad: Mesh files or folders, whose axes `mesh_up` and `mesh_front` name.
+        features: "hog", "deep", or the user's own.
+        cad: Mesh files or folders, which may hold a folder for each label. `mesh_up` and `mesh_front` name
+            their axes, once for all or once for each.
         elevation: The range of degrees from which the camera looks down on the meshes.
         appearance: How 3d2pm interpolates between its support views.
         photos_only: Take only geometry from the meshes, and all appearance from the photos.
@@ -80,8 +83,12 @@ def train(
         memory: Bytes, or a text such as "2GB". By default half of the machine or container.
         cluster: The address of a Dask scheduler, or a `distributed.Client`.
     """
-    if not label.strip():
+    labels = [label] if isinstance(label, str) else list(label)
+    if not labels or not all(each.strip() for each in labels):
         raise InputError("the label is empty")
+    if len({each.casefold() for each in labels}) < len(labels):
+        raise InputError(f"a label is given twice: {', '.join(labels)}")
+    own_features = None if features is None or isinstance(features, str) else CustomFeatures(features)
     keywords = dict(  # noqa: C408
         method=method,
         views=views,
@@ -90,29 +97,33 @@ def train(
         mirror=mirror,
         symmetry=symmetry,
         appearance=appearance,
+        features="hog" if own_features else features,
         refine=refine,
         elevation=elevation,
         photos_only=photos_only,
         holdout=holdout,
         seed=seed,
     )
-    config = (config or TrainConfig()).replace(
-        **{name: value for name, value in keywords.items() if value is not None}
+    config = (
+        (config or TrainConfig())
+        .replace(**{name: value for name, value in keywords.items() if value is not None})
+        .resolved()
     )
-    if config.refiner_kind:
-        check_available(config.refiner_kind)
     memory, threads = memory_limit(memory), thread_count(threads)
-    extractor = Hog() if features is None else CustomFeatures(features)
+    extractor: Extractor | None = None if config.features == "deep" else own_features or Hog()
     if output is not None:
         check_model_output(output)
-    sources = gather_sources(config, label, data, load_meshes(cad or [], mesh_up, mesh_front), negatives)
-    scale_for = partial(choose_max_scale, config.init, extractor.cell)
-    checked = check_data(sources, label, scale_for, memory, threads, cluster)
-    setup = resolve_setup(config, label, checked.objects, sources.meshes)
+    sources = gather_sources(
+        config, labels, data, meshes_by_label(labels, cad, mesh_up, mesh_front), negatives
+    )
+    scale_for = partial(choose_max_scale, config.init, (extractor or DeepFeatures).cell)
+    checked = check_data(sources, scale_for, memory, threads, cluster)
+    setups = [resolve_setup(config, each, checked.objects(each), sources.meshes[each]) for each in labels]
+    download(features=config.features == "deep", refiner=config.refine == "deep")
 
     # Sums must not depend on how BLAS splits them.
-    with open_workspace(output, run_identity(setup, extractor, checked)) as workspace, threadpool_limits(1):
-        detector = Detector(run_training(setup, extractor, checked, workspace, memory, threads, cluster))
+    with open_workspace(output, run_identity(setups, extractor, checked)) as workspace, threadpool_limits(1):
+        detector = Detector(*run_training(setups, extractor, checked, workspace, memory, threads, cluster))
         if output is not None:
             detector.save(output)
     return detector

@@ -13,7 +13,8 @@ from dpm3d.training.data.training_set import TrainingSet
 
 def card_of(model: Model, training_set: TrainingSet, checked: CheckedData) -> dict[str, Any]:
     """`settings` is what was resolved from the data. No path of the user's machine is recorded."""
-    setup, refiner_weights, dataset = training_set.setup, model.refiner_weights, checked.sources.dataset
+    setup, refiner_weights = training_set.setup, model.refiner_weights
+    datasets, images = checked.sources.teaching(setup.label), checked.images[setup.label]
     settings = {
         "views": len(model.views),
         "parts": model.part_count,
@@ -23,18 +24,18 @@ def card_of(model: Model, training_set: TrainingSet, checked: CheckedData) -> di
         "appearance": setup.appearance,
         "features": model.features.name,
         "refine": refiner_weights.kind if refiner_weights else "none",
-        "network": refiner_weights and refiner_weights.network,
+        "networks": model.networks or None,
         "seed": setup.config.seed,
     }
     data = {
-        "source": Path(dataset.source).name,
-        "split": dataset.split,
-        "pictures": len(checked.images),
-        "objects": sum(len(image.targets) for image in checked.images),
-        "skipped": checked.skipped,
+        "source": ", ".join(Path(dataset.source).name for dataset in datasets),
+        "split": ", ".join(dataset.split for dataset in datasets if dataset.split),
+        "pictures": len(images),
+        "objects": sum(len(image.targets) for image in images),
+        "skipped": checked.skipped[setup.label],
         "meshes": [Path(mesh.name).name for mesh in training_set.meshes],
         "renderings": sum(image.rendered for image in training_set.images),
-        "fingerprints": "".join(checked.fingerprints),
+        "fingerprints": "".join(checked.fingerprints[image.number] for image in images),
     }
     return {
         "method": setup.method.name,

@@ -1,24 +1,27 @@
-"""The folder that holds a run's checkpoint and renderings, and the model file that it ends in."""
+"""The folder that holds a run's checkpoints, renderings and cached features."""
 
 import dataclasses
 import hashlib
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import safetensors
 
 from dpm3d.errors import InputError
-from dpm3d.features.extractor import Extractor
+from dpm3d.features.extractor import Extractor, LocalExtractor
 from dpm3d.features.planar_image import PlanarImage
 from dpm3d.io.files import PathLike, check_output
 from dpm3d.model.format.model_file import load_record, save_record
+from dpm3d.model.format.schema import VERSION
+from dpm3d.model.model import Model
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.data.checking import CheckedData
@@ -30,21 +33,32 @@ _log = logging.getLogger(__name__)
 @dataclasses.dataclass(frozen=True)
 class Workspace:
     folder: Path
-    keeps_checkpoints: bool
 
-    def save(self, state: TrainingState) -> None:
-        if self.keeps_checkpoints:
-            save_record(state, self.folder / "checkpoint")
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(self.folder.glob("checkpoint*"))
 
-    def load(self, features: Extractor) -> TrainingState | None:
-        if not (self.folder / "checkpoint").exists():
+    def save_state(self, class_index: int, state: TrainingState) -> None:
+        save_record(state, self.folder / f"checkpoint-{class_index}")
+
+    def load_state(self, class_index: int, features: Extractor) -> TrainingState | None:
+        state: TrainingState | None = self._load(f"checkpoint-{class_index}", TrainingState, features)
+        return state
+
+    def save_validated(self, models: Sequence[Model]) -> None:
+        save_record(tuple(models), self.folder / "checkpoint-validated")
+
+    def load_validated(self, features: Extractor) -> list[Model]:
+        return list(self._load("checkpoint-validated", tuple[Model, ...], features) or ())
+
+    def _load(self, name: str, kind: type, features: Extractor) -> Any:
+        if not (self.folder / name).exists():
             return None
         try:
-            state: TrainingState = load_record(self.folder / "checkpoint", TrainingState, features)
+            return load_record(self.folder / name, {VERSION: kind}, features)
         except InputError as error:
             _log.warning("Starting afresh, as the checkpoint cannot be used: %s.", error)
             return None
-        return state
 
 
 def check_model_output(output: PathLike) -> None:
@@ -60,13 +74,17 @@ def check_model_output(output: PathLike) -> None:
             raise InputError(f"{output}: exists and is not a model; choose another name to write") from error
 
 
-def run_identity(setup: ClassSetup, features: Extractor, data: CheckedData) -> object:
+def run_identity(setups: Sequence[ClassSetup], features: Extractor | None, data: CheckedData) -> object:
     """What a checkpoint must share with a run to serve it.
 
     Files count by their content, so they may move between attempts. The memory limit may change too.
     """
-    labels = [image.non_background for image in data.images]
-    return setup, features, data.sources.dataset.format, data.fingerprints, labels, data.sources.meshes
+    labels = [
+        [(image.number, image.non_background) for image in images if image.non_background]
+        for images in data.images.values()
+    ]
+    formats = [dataset.format for dataset in data.sources.datasets]
+    return setups, features, formats, data.fingerprints, labels, data.sources.meshes
 
 
 @contextmanager
@@ -74,13 +92,13 @@ def open_workspace(output: PathLike | None, identity: object) -> Iterator[Worksp
     """Beside the output, where it outlasts a failure. Runs that differ in `identity` never share one."""
     if output is None:
         with tempfile.TemporaryDirectory(prefix="dpm3d-") as folder:
-            yield Workspace(Path(folder), keeps_checkpoints=False)
+            yield Workspace(Path(folder))
         return
     digest = hashlib.sha256(msgspec.json.encode((version("dpm3d"), identity), enc_hook=_plain)).hexdigest()
     run_folder = Path(f"{Path(output)}.training", digest[:20])
     run_folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield Workspace(run_folder, keeps_checkpoints=True)
+        yield Workspace(run_folder)
         shutil.rmtree(run_folder)
     finally:
         for emptied in (run_folder, run_folder.parent):
@@ -89,7 +107,7 @@ def open_workspace(output: PathLike | None, identity: object) -> Iterator[Worksp
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Extractor):
+    if isinstance(value, LocalExtractor):
         # A user may edit their features and keep the name, so their output on a fixed image counts too.
         sample = np.random.default_rng(0).integers(0, 256, (8 * value.cell, 8 * value.cell, 3), np.uint8)
         with borrowed_scratch() as scratch:

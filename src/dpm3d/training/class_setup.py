@@ -49,13 +49,16 @@ def resolve_setup(config: TrainConfig, label: str, objects: Objects, meshes: Seq
     asks_meshes = meshes and None in (config.mirror, config.symmetry)
     of_meshes = find_symmetry(meshes) if asks_meshes else Symmetry(True, 1)
     symmetry = config.symmetry or of_meshes.turns
-    views = max(round(_views_per_turn(config, objects, renders) / symmetry), 1)
+    per_turn, parts = _views_per_turn(config, objects, renders), (_PARTS_2D, _PARTS_3D)
+    if config.features == "deep":
+        per_turn, parts = min(per_turn, config.deep.max_views), config.deep.parts
+    views = max(round(per_turn / symmetry), 1)
     elevations, augmentation = objects.elevations[np.isfinite(objects.elevations)], config.augmentation
     return ClassSetup(
         label,
         method,
         views=config.views or (_ASPECT_VIEWS if method.init == "aspect" else views),
-        parts=(_PARTS_3D if method.is_3d else _PARTS_2D) if config.parts is None else config.parts,
+        parts=parts[method.is_3d] if config.parts is None else config.parts,
         mirror=of_meshes.mirror if config.mirror is None else config.mirror,
         symmetry=symmetry,
         appearance=config.appearance or ("linear" if method.parts == "3d deformations" else "discrete"),

@@ -2,7 +2,7 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from dpm3d.model.refiner_weights import Kind
 from dpm3d.training.methods import MethodName
 
 Refine: TypeAlias = Literal["none", Kind]
+FeatureKind: TypeAlias = Literal["hog", "deep"]
 
 _LARGEST = 1e12
 """Bounds keep out infinity and NaN."""
@@ -27,6 +28,8 @@ _NonNegative = Annotated[float, Meta(ge=0, le=_LARGEST)]
 _Score = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Iou = Annotated[float, Meta(gt=0, le=1)]
+_Channels = Annotated[int, Meta(ge=16, le=256, multiple_of=16)]
+_AnyGroup = TypeVar("_AnyGroup", bound="_Group")
 
 
 class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -224,14 +227,12 @@ class PostfitConfig(_Group, frozen=True):
     """Of near-threshold hits, at each stage. Stronger ones fare better, and an object has many hits."""
 
 
-class RefinerConfig(_Group, frozen=True):
-    scanned_megapixels: _Positive = 200
-    """Of training images, for proposals."""
-    hog_samples: _PositiveCount = 3000
+class HeadConfig(_Group, frozen=True):
+    """The defaults are those of the refiner's first head."""
+
+    samples: _PositiveCount = 3000
     """For one object. They grow as the square root of the number of objects."""
-    hog_epochs: _Positive = 6
-    deep_samples: _PositiveCount = 400
-    deep_epochs: _Positive = 30
+    epochs: _Positive = 6
     proposal_share: Annotated[float, Meta(ge=0, lt=1)] = 0.4
     """Of the samples. The rest are jittered ground-truth boxes."""
     object_jitter: tuple[_NonNegative, _NonNegative] = (0.01, 0.2)
@@ -240,6 +241,7 @@ class RefinerConfig(_Group, frozen=True):
     regression_iou: _Iou = 0.35
     """The least from which a box learns to move to an object."""
     hidden_units: _PositiveCount = 224
+    """For one class. They grow as the fourth root of the number of classes."""
     batch_size: _PositiveCount = 256
     learning_rate: _Positive = 1e-3
     weight_decay: _NonNegative = 3.0
@@ -249,6 +251,98 @@ class RefinerConfig(_Group, frozen=True):
     final_epochs_share: _Positive = 0.3
     """Of the epochs, for the last fit, which includes the validation images."""
     final_rate_share: _Positive = 0.4
+
+
+class SecondHeadConfig(HeadConfig, frozen=True):
+    """Its crops are costly, and the first head has already placed them."""
+
+    samples: _PositiveCount = 300
+    epochs: _Positive = 20
+    proposal_share: Annotated[float, Meta(ge=0, lt=1)] = 0.3
+    object_jitter: tuple[_NonNegative, _NonNegative] = (0.01, 0.12)
+    proposal_jitter: tuple[_NonNegative, _NonNegative] = (0.0, 0.06)
+
+
+class RefinerConfig(_Group, frozen=True):
+    scanned_megapixels: _Positive = 200
+    """Of training images, for proposals."""
+    first: HeadConfig = field(default_factory=HeadConfig)
+    second: SecondHeadConfig = field(default_factory=SecondHeadConfig)
+    rendered_azimuth_weight: _Positive = 0.5
+    """The inverse temperature of the azimuth's density, where the second head has seen no photo."""
+
+
+class DeepConfig(_Group, frozen=True):
+    """For deep features only."""
+
+    channels: tuple[_Channels, _Channels] = (32, 64)
+    """Of the pyramid: for up to `few_classes`, and for more."""
+    few_classes: _Count = 3
+    map_channels: _Channels = 96
+    """Those, and the further ones that only the refiner uses."""
+    odd_share: Annotated[float, Meta(ge=0, le=0.3)] = 0.22
+    """Of the channels, for what changes sign in a mirrored image."""
+    ridge: _Positive = 0.1
+    """Relative to the mean variance of the network's channels."""
+    pca_weight: _Positive = 0.003
+    """Of the features' own variance, against that of the targets."""
+    spectrum_power: _NonNegative = 0.15
+    """A channel is scaled by its eigenvalue to this power."""
+    network_zoom: _Positive = 2.0
+    """Large objects are this many times larger to the network than to the pyramid."""
+    max_upsampling: _Positive = 1.41
+    """The most that the pyramid enlarges the network's map by. Beyond it, the image is enlarged."""
+    max_views: _PositiveCount = 8
+    """Network features change slowly with the view, and the refiner gives the angle."""
+    parts: tuple[_Count, _Count] = (4, 8)
+    """In each view of a 2D model, and on the object in 3D."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.map_channels < self.channels[1]:
+            raise InputError(f"map_channels must be at least {self.channels[1]}, not {self.map_channels}")
+
+    def depth_for(self, classes: int) -> int:
+        return self.channels[classes > self.few_classes]
+
+
+_DEEP_ROUND = Round("whole model", 2, 12, use_unposed=True, skip_unlabelled=True, split_evenly=True)
+_DEEP_DEFAULTS: dict[str, Any] = {
+    "schedule": {
+        "start": (Round("first roots", 2, 3, initial_views=True),),
+        "main": (
+            Round("all views", 2, 10, use_unposed=True),
+            _DEEP_ROUND.replace(adds_parts=True),
+            _DEEP_ROUND.replace(title="hard negatives", megapixels=40, structured_loss=True, augment=True),
+        ),
+        "final": (
+            _DEEP_ROUND.replace(title="all the data", megapixels=20, structured_loss=True, use_held_out=True),
+        ),
+    },
+    "augmentation": {"max_copies": 1},
+    "init": {"root_area": (20.0, 26.0), "upscale": 1.41},
+    "mining": {
+        "max_violators": 3,
+        "cache_bytes": 100_000_000,
+        "negatives_per_batch": 4000,
+        "min_megapixels": 10.0,
+    },
+    "postfit": {"min_score": (-1.3, -1.0), "hits_per_megapixel": 300.0},
+    "refiner": {"scanned_megapixels": 400.0, "first": {"samples": 2000, "epochs": 4.0}},
+}
+"""What deep features change, in the groups that they share with HOG."""
+
+
+def _with_defaults(group: _AnyGroup, defaults: dict[str, Any]) -> _AnyGroup:
+    """Fields that still have their usual default take these."""
+    changes = {}
+    for name, default in defaults.items():
+        value = getattr(group, name)
+        if isinstance(default, dict):
+            changes[name] = _with_defaults(value, default)
+        elif value == getattr(type(group)(), name):
+            changes[name] = default
+    return group.replace(**changes)
 
 
 class TrainConfig(_Group, frozen=True, kw_only=True):
@@ -265,6 +359,7 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
     mirror: bool | None = None
     symmetry: int | None = None
     appearance: Appearance | None = None
+    features: FeatureKind | None = None
     refine: Refine | None = None
     elevation: tuple[float, float] = DEFAULT_ELEVATION
     photos_only: bool = False
@@ -280,11 +375,13 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
     svm: SvmConfig = field(default_factory=SvmConfig)
     postfit: PostfitConfig = field(default_factory=PostfitConfig)
     refiner: RefinerConfig = field(default_factory=RefinerConfig)
+    deep: DeepConfig = field(default_factory=DeepConfig)
 
     def __post_init__(self) -> None:
         for name, value, choices in (
             ("method", self.method, get_args(MethodName)),
             ("appearance", self.appearance, get_args(Appearance)),
+            ("features", self.features, get_args(FeatureKind)),
             ("refiner", self.refine, get_args(Refine)),
         ):
             if value is not None and value not in choices:
@@ -314,9 +411,19 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InputError(f"{path}: {error}") from error
 
+    def resolved(self) -> Self:
+        """With the features and the refiner chosen, and the defaults that go with them.
+
+        A named method is the paper's model: it is on HOG and has no refiner, unless either is asked for.
+        """
+        features = self.features or ("hog" if self.method else "deep")
+        config = self.replace(features=features, refine=self.refine or ("none" if self.method else features))
+        return _with_defaults(config, _DEEP_DEFAULTS) if features == "deep" else config
+
     @property
     def refiner_kind(self) -> Kind | None:
-        """A named method is the paper's model, and gets no refiner unless one is asked for."""
-        if self.refine is None:
-            return None if self.method else "hog"
         return None if self.refine == "none" else self.refine
+
+    @property
+    def uses_networks(self) -> bool:
+        return "deep" in (self.features, self.refine)

@@ -15,6 +15,7 @@ _PROGRAM_BYTES = 450e6
 _IMAGE_SHARE = 0.2
 """Of the limit, for the images being worked on, unless a single one needs more."""
 _BYTES_PER_THREAD = 80e6
+_NETWORK_BYTES = 200e6
 _BYTES_PER_DECODED_PIXEL = 16
 _BYTES_PER_SEARCHED_PIXEL = 48
 _EXAMPLE_COPIES = 3
@@ -47,10 +48,12 @@ def memory_limit(memory: int | str | None) -> int:
     return int(float(number) * (1024 if binary else 1000) ** (2 + "MGT".index(prefix)))
 
 
-def bytes_per_image(pixels: int, max_scale: float = 0) -> float:
+def bytes_per_image(pixels: int, max_scale: float = 0, uses_networks: bool = False) -> float:
     """To decode an image and search it at this scale. At a small scale it is still decoded whole."""
-    return _BYTES_PER_THREAD + pixels * max(
-        _BYTES_PER_DECODED_PIXEL, _BYTES_PER_SEARCHED_PIXEL * max_scale**2
+    return (
+        _BYTES_PER_THREAD
+        + _NETWORK_BYTES * uses_networks
+        + pixels * max(_BYTES_PER_DECODED_PIXEL, _BYTES_PER_SEARCHED_PIXEL * max_scale**2)
     )
 
 

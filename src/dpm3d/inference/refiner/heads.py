@@ -1,10 +1,12 @@
 """The MLP's forward pass, and the units of its outputs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from dpm3d.arrays import Array, Floats
-from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, HARMONICS, Mlp
+from dpm3d.arrays import Floats
+from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE, Cropper
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, HARMONICS, OUTPUTS, Head
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
@@ -16,11 +18,22 @@ _MAX_DELTA = 0.45
 """So that opposite sides cannot cross."""
 
 
-def mlp_forward(heads: Mlp, inputs: Array) -> Floats:
-    """(N, OUTPUTS) from 8-bit inputs."""
-    hidden = np.maximum(product(inputs, heads.hidden[:-1]) / QUANTIZATION_SCALE + heads.hidden[-1], 0)
-    outputs: Floats = product(hidden, heads.output[:-1]) + heads.output[-1]
-    return outputs
+class SharedHead:
+    """One head of several classes that were trained together. A crop goes through it once for them all."""
+
+    def __init__(self, heads: Sequence[Head]) -> None:
+        self._encodings, self._hidden = heads[0].encodings, heads[0].hidden.astype(np.float32)
+        self._output = np.hstack([head.output for head in heads], dtype=np.float32)
+
+    def __call__(self, cropper: Cropper, rois: Floats, flips: Sequence[bool] = (False,)) -> Floats:
+        """(N, classes, OUTPUTS), averaged over the crop as each of `flips` mirrors it or not."""
+        inputs = cropper.inputs(self._encodings, rois, np.tile(flips, (len(rois), 1)))
+        units = np.maximum(product(inputs, self._hidden[:-1]) / QUANTIZATION_SCALE + self._hidden[-1], 0)
+        outputs = product(units, self._output[:-1]) + self._output[-1]
+        outputs = outputs.reshape(len(rois), len(flips), self._output.shape[1] // OUTPUTS, OUTPUTS)
+        outputs[:, np.array(flips)] = mirrored_outputs(outputs[:, np.array(flips)])
+        mean: Floats = outputs.mean(axis=1)
+        return mean
 
 
 def encode_deltas(rois: Floats, targets: Floats) -> Floats:
@@ -33,12 +46,12 @@ def decode_deltas(rois: Floats, outputs: Floats) -> Floats:
 
 
 def mirrored_deltas(deltas: Floats) -> Floats:
-    return deltas[:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
+    return deltas[..., [2, 1, 0, 3]] * (-1, 1, -1, 1)
 
 
 def mirrored_outputs(outputs: Floats) -> Floats:
     """Outputs for mirrored crops, taken back to the original crops. The azimuth's sine terms change sign."""
     result = outputs.copy()
-    result[:, BOX_DELTAS] = mirrored_deltas(outputs[:, BOX_DELTAS])
-    result[:, AZIMUTH.stop - HARMONICS :] *= -1
+    result[..., BOX_DELTAS] = mirrored_deltas(outputs[..., BOX_DELTAS])
+    result[..., AZIMUTH.stop - HARMONICS :] *= -1
     return result

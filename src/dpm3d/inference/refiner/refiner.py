@@ -1,58 +1,83 @@
-"""The second stage, as in R-CNN: an MLP on each proposal's crop corrects its box, score and viewpoint."""
+"""The second stage, as in Cascade R-CNN: heads on each proposal's crop correct its box, score and viewpoint.
 
+A cheap first head sees every proposal. A costly second head, if there is one, sees each likely object once.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from dpm3d.arrays import Floats, Ints
-from dpm3d.features.planar_image import PlanarImage
-from dpm3d.inference.nms import non_max_suppression
+from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.inference.nms import apart_by_class, non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import decode_deltas, mirrored_outputs, mlp_forward
-from dpm3d.inference.refiner.proposals import PROPOSAL_NMS, final_nms
-from dpm3d.model.model import Model, NmsConfig
+from dpm3d.inference.refiner.heads import SharedHead, decode_deltas
+from dpm3d.inference.refiner.proposals import Proposals
+from dpm3d.model.model import NmsConfig
 from dpm3d.model.refiner_weights import (
     AZIMUTH,
     BOX_DELTAS,
     ELEVATION,
     IOU_LOGITS,
-    CropPca,
+    OUTPUTS,
+    Head,
     HeadCalibration,
-    Mlp,
 )
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
 _BOX_VOTING = NmsConfig(iou=0.8, ioa=1.0)
-_MIN_SECOND_PASS_PROB = 0.2
-"""A proposal less likely than this to be an object after the first pass gets no second one."""
+_MIN_PROB_TO_REPEAT = 0.2
+"""A proposal less likely than this to be an object is not put through the first head again after moving."""
+_ONE_OBJECT = NmsConfig(iou=0.55, ioa=1.0)
+_SHARED_CROP = NmsConfig(iou=0.7, ioa=1.0)
+"""Boxes of different classes that overlap this much share the second head's crop."""
+_LIKELY = 0.4
+"""The second head sees every object this likely, and then also its mirror image."""
+_MAX_UNLIKELY_CROPS = 8
+_SECOND_HEAD_SHARE = {"box": 0.5, "score": 0.5}
+"""Of the two heads' mean. The viewpoint is the second head's alone."""
 
 
 class HeadOutputs(NamedTuple):
-    """The proposals, with their regressed boxes and the MLP's raw outputs."""
+    """The proposals, with their regressed boxes and the heads' raw outputs."""
 
-    found: Detections
+    proposals: Proposals
     boxes: Floats
     outputs: Floats
+
+    @staticmethod
+    def joined(groups: Sequence["HeadOutputs"]) -> "HeadOutputs":
+        return HeadOutputs(
+            Proposals.joined([each.proposals for each in groups]),
+            np.vstack([np.empty((0, 4)), *(each.boxes for each in groups)]),
+            np.vstack([np.empty((0, OUTPUTS)), *(each.outputs for each in groups)]),
+        )
+
+    def take(self, rows: Ints | Mask) -> "HeadOutputs":
+        return HeadOutputs(self.proposals.take(rows), self.boxes[rows], self.outputs[rows])
+
+    def of_class(self, index: int) -> "HeadOutputs":
+        return self.take(self.proposals.classes == index)
 
     @property
     def score_features(self) -> Floats:
         """(N, SCORE_FEATURES): 1, the DPM's score and the two IoU logits."""
-        return np.column_stack([np.ones(len(self.found)), self.found.scores, self.outputs[:, IOU_LOGITS]])
+        return np.column_stack([np.ones(len(self.boxes)), self.proposals.scores, self.outputs[:, IOU_LOGITS]])
+
+    def scores(self, calibration: HeadCalibration) -> Floats:
+        probabilities: Floats = expit(self.score_features @ calibration.score)
+        return probabilities
 
     def azimuth_features(self, symmetry: int) -> Floats:
-        return azimuth_density.features(self.outputs[:, AZIMUTH], self.found.azimuths, symmetry)
+        return azimuth_density.features(self.outputs[:, AZIMUTH], self.proposals.azimuths, symmetry)
 
-    def take(self, rows: Ints) -> "HeadOutputs":
-        return HeadOutputs(self.found[rows], self.boxes[rows], self.outputs[rows])
-
-    def decode(self, calibration: HeadCalibration, symmetry: int) -> Detections:
-        """The refined detections. Each head counts as much as its calibration says."""
-        found = self.found
-        columns = {"boxes": self.boxes, "scores": expit(self.score_features @ calibration.score)}
+    def refine(self, found: Detections, calibration: HeadCalibration, symmetry: int) -> Detections:
+        """`found` are the proposals as detections. Each output counts as much as its calibration says."""
+        columns: dict[str, Any] = {"boxes": self.boxes, "scores": self.scores(calibration)}
         if calibration.azimuth is not None:
             log_densities = self.azimuth_features(symmetry) @ calibration.azimuth
             azimuths, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
@@ -67,50 +92,88 @@ class HeadOutputs(NamedTuple):
         return replace(found, **columns)
 
 
-class RoiHead:
-    """Runs the MLP on the crops of an image's proposals."""
+class Refiner:
+    """Runs the heads of classes that were trained together. Each sequence of heads has one for each class."""
 
-    def __init__(self, encoding: CropPca, heads: Mlp, mirror: bool) -> None:
-        self._encoding, self._mirror = encoding, mirror
-        self._heads = Mlp(heads.hidden.astype(np.float32), heads.output.astype(np.float32))
+    def __init__(self, first: Sequence[Head], second: Sequence[Head], mirror: bool) -> None:
+        self._first, self._second = SharedHead(first), SharedHead(second) if second else None
+        self._flips = (False, True) if mirror else (False,)
 
-    def forward(self, planar: PlanarImage, proposals: Detections, move: bool) -> HeadOutputs:
-        """With `move` there are two passes: regress the boxes, merge them by box voting, and run again."""
-        cropper = Cropper(planar)
-        clipped = boxes.clip(proposals.boxes, *cropper.size)
-        if not (move and len(proposals)):
-            return HeadOutputs(proposals, proposals.boxes, self._outputs(cropper, clipped, self._mirror))
-        outputs = self._outputs(cropper, clipped, with_flip=False)
+    def forward(self, cropper: Cropper, proposals: Proposals, move: bool, min_prob: float) -> HeadOutputs:
+        """With `move`, boxes are regressed and repeats are merged.
+
+        What the first head finds less likely than `min_prob` keeps that head's outputs.
+        """
+        if not len(proposals.boxes):
+            return HeadOutputs.joined([])
+        if move:
+            found = self._regressed(cropper, proposals)
+        else:
+            outputs = self._first(cropper, boxes.clip(proposals.boxes, *cropper.size), self._flips)
+            found = HeadOutputs(proposals, proposals.boxes, _own(outputs, proposals.classes))
+        return self._with_second_head(self._second, cropper, found, move, min_prob) if self._second else found
+
+    def at_boxes(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
+        """A row for each proposal, with its box kept. Classes that were given the same box share its crop."""
+        rois, crop = np.unique(boxes.clip(proposals.boxes, *cropper.size), axis=0, return_inverse=True)
+        outputs = self._first(cropper, rois, self._flips)[crop, proposals.classes]
+        if self._second:
+            outputs = _combined(outputs, self._second(cropper, rois, self._flips)[crop, proposals.classes])
+        return HeadOutputs(proposals, proposals.boxes, outputs)
+
+    def _regressed(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
+        """Two passes of the first head: regress the boxes, merge them by box voting, and regress again."""
+        clipped, classes = boxes.clip(proposals.boxes, *cropper.size), proposals.classes
+        outputs = _own(self._first(cropper, clipped), classes)
         regressed = boxes.clip(decode_deltas(clipped, outputs[:, BOX_DELTAS]), *cropper.size)
-        kept = non_max_suppression(regressed, proposals.scores, _BOX_VOTING)
+        apart = apart_by_class(regressed, classes)
+        kept = non_max_suppression(apart, proposals.scores, _BOX_VOTING)
         probabilities = expit(outputs[:, IOU_LOGITS].astype(float))
-        voters = boxes.pairwise_iou(regressed[kept], regressed) > _BOX_VOTING.iou
-        votes = voters * (probabilities.sum(axis=1) + 1e-9)
+        votes = (boxes.pairwise_iou(apart[kept], apart) > _BOX_VOTING.iou) * (
+            probabilities.sum(axis=1) + 1e-9
+        )
         votes[np.arange(len(kept)), kept] += 1e-9
         merged, outputs = votes @ regressed / votes.sum(axis=1, keepdims=True), outputs[kept]
-        again = ((votes > 0) * probabilities[:, 0]).max(axis=1, initial=0) > _MIN_SECOND_PASS_PROB
-        outputs[again] = self._outputs(cropper, merged[again], self._mirror)
+        again = ((votes > 0) * probabilities[:, 0]).max(axis=1, initial=0) > _MIN_PROB_TO_REPEAT
+        outputs[again] = _own(self._first(cropper, merged[again], self._flips), classes[kept[again]])
         merged[again] = boxes.clip(decode_deltas(merged[again], outputs[again, BOX_DELTAS]), *cropper.size)
-        return HeadOutputs(proposals[kept], merged, outputs)
+        return HeadOutputs(proposals.take(kept), merged, outputs)
 
-    def _outputs(self, cropper: Cropper, rois: Floats, with_flip: bool) -> Floats:
-        """`with_flip` averages over each crop and its mirror image."""
-        flipped = np.tile([False, True] if with_flip else [False], (len(rois), 1))
-        outputs = mlp_forward(self._heads, cropper.inputs(self._encoding, rois, flipped))
-        return (outputs[::2] + mirrored_outputs(outputs[1::2])) / 2 if with_flip else outputs
+    def _with_second_head(
+        self, head: SharedHead, cropper: Cropper, found: HeadOutputs, move: bool, min_prob: float
+    ) -> HeadOutputs:
+        apart = apart_by_class(found.boxes, found.proposals.classes)
+        found = found.take(non_max_suppression(apart, found.outputs[:, IOU_LOGITS].sum(axis=1), _ONE_OBJECT))
+        probabilities = expit(found.outputs[:, IOU_LOGITS.start])
+        rows = np.flatnonzero(probabilities > min_prob)
+        leaders = rows[non_max_suppression(found.boxes[rows], probabilities[rows], _SHARED_CROP)]
+        leaders = leaders[: np.count_nonzero(probabilities[leaders] > _LIKELY) + _MAX_UNLIKELY_CROPS]
+        if not len(leaders):
+            return found
+        rois = boxes.clip(found.boxes[leaders], *cropper.size)
+        outputs = head(cropper, rois)
+        if True in self._flips:
+            own = _combined(found.outputs[leaders], _own(outputs, found.proposals.classes[leaders]))
+            likely = expit(own[:, IOU_LOGITS.start]) > _LIKELY
+            outputs[likely] = (outputs[likely] + head(cropper, rois[likely], [True])) / 2
+
+        ious = boxes.pairwise_iou(found.boxes, rois)
+        rows = np.flatnonzero(ious.max(axis=1) > _SHARED_CROP.iou)
+        crop = ious[rows].argmax(axis=1)
+        second = outputs[crop, found.proposals.classes[rows]]
+        found.outputs[rows] = _combined(found.outputs[rows], second)
+        if move:
+            regressed = boxes.clip(decode_deltas(rois[crop], second[:, BOX_DELTAS]), *cropper.size)
+            found.boxes[rows] += _SECOND_HEAD_SHARE["box"] * (regressed - found.boxes[rows])
+        return found
 
 
-class Refiner:
-    def __init__(self, model: Model) -> None:
-        weights = model.refiner_weights
-        assert weights is not None
-        self.kind, self._calibration, self._symmetry = weights.kind, weights.calibration, model.symmetry
-        # Several proposals for one object help only if their boxes are regressed.
-        self.proposal_nms = PROPOSAL_NMS if weights.calibration.moves_boxes else model.nms
-        self.nms = final_nms(model.nms, weights.calibration.moves_boxes)
-        self._roi_head = RoiHead(weights.encoding, weights.heads, weights.mirror)
+def _own(outputs: Floats, classes: Ints) -> Floats:
+    """From (N, classes, OUTPUTS), each row's outputs for its own class."""
+    return outputs[np.arange(len(outputs)), classes]
 
-    def refine(self, planar: PlanarImage, proposals: Detections, keep_boxes: bool = False) -> Detections:
-        """Refined boxes, viewpoints and scores, before NMS. `keep_boxes` also keeps every row."""
-        outputs = self._roi_head.forward(planar, proposals, self._calibration.moves_boxes and not keep_boxes)
-        return outputs.decode(self._calibration, self._symmetry)
+
+def _combined(first: Floats, second: Floats) -> Floats:
+    outputs = second.copy()
+    outputs[:, IOU_LOGITS] += (1 - _SECOND_HEAD_SHARE["score"]) * (first - second)[:, IOU_LOGITS]
+    return outputs

@@ -1,8 +1,8 @@
 """The model file: safetensors, with the model's structure as JSON in its header. Nothing in it is run."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -13,16 +13,16 @@ import safetensors.numpy
 from dpm3d.arrays import Array
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures, Features
+from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import CELLS, Hog
 from dpm3d.io.files import PathLike, atomic_write, check_size
 from dpm3d.limits import MAX_MODEL_BYTES
-from dpm3d.model.format import schema_v1
-from dpm3d.model.model import Cascade, Geometry3D, Model, NmsConfig, Part, View, Weights
-from dpm3d.model.refiner_weights import CropPca, HeadCalibration, Mlp, RefinerWeights
+from dpm3d.model.format import schema
+from dpm3d.model.format.schema_v1 import BodyV1
+from dpm3d.model.model import Model
 from dpm3d.model.validation import validate_model
 
-FORMAT_VERSION = 1
 _KEY = "dpm3d"
 _UNKNOWN_DTYPE = TypeError, AttributeError
 _FOREIGN_FILE = (
@@ -35,95 +35,84 @@ _FOREIGN_FILE = (
 )
 
 
-_CLASS_OF: dict[type, type] = {
-    schema_v1.Part: Part,
-    schema_v1.View: View,
-    schema_v1.Weights: Weights,
-    schema_v1.Geometry3D: Geometry3D,
-    schema_v1.Cascade: Cascade,
-    schema_v1.NmsConfig: NmsConfig,
-    schema_v1.CropPca: CropPca,
-    schema_v1.Mlp: Mlp,
-    schema_v1.HeadCalibration: HeadCalibration,
-    schema_v1.RefinerWeights: RefinerWeights,
-    schema_v1.Model: Model,
-}
-_RECORD_OF = {in_memory: stored for stored, in_memory in _CLASS_OF.items()}
-
-
 class _Header(msgspec.Struct):
     version: int
     checksum: str = ""
     body: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def save_model(model: Model, path: PathLike) -> None:
-    validate_model(model)
-    save_record(_to_schema(replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain))), path)
+def save_models(models: Sequence[Model], path: PathLike) -> None:
+    """One class or several. What they share is stored once."""
+    for model in models:
+        validate_model(model)
+    plain = (replace(model, card=msgspec.to_builtins(model.card, enc_hook=_plain)) for model in models)
+    save_record(schema.Body(_networks(models), schema.to_record(tuple(plain))), path)
 
 
-def load_model(path: PathLike, features: Features | None = None) -> Model:
+def load_models(path: PathLike, features: Features | None = None) -> tuple[Model, ...]:
     """`features` is the object that a model with the user's own features was trained on."""
     check_size(path, MAX_MODEL_BYTES, "a model")
     try:
-        stored = load_record(path, schema_v1.Model, CustomFeatures(features) if features else None)
-        model: Model = _from_schema(stored)
-        validate_model(model)
+        body = load_record(path, {1: BodyV1, 2: schema.Body}, CustomFeatures(features) if features else None)
+        models: tuple[Model, ...] = (
+            (body.migrated(),) if isinstance(body, BodyV1) else schema.from_record(body.classes)
+        )
+        if not models:
+            raise InputError("it holds no class")
+        for model in models:
+            validate_model(model)
+        if isinstance(body, schema.Body) and body.networks != _networks(models):
+            raise InputError(f"it needs networks that this dpm3d lacks: {', '.join(body.networks)}")
     except InputError as error:
         raise InputError(f"{path}: cannot use this model: {error}") from error
-    return model
+    return models
 
 
 def save_record(record: object, path: PathLike) -> None:
     """Write nested dataclasses atomically. Arrays become tensors, and the JSON names them."""
-    tensors: dict[str, Array] = {}
+    names: dict[int, str] = {}
+    arrays: list[Array] = []  # which keeps them alive, so that their ids stay distinct
 
     def encode(value: Any) -> Any:
         if isinstance(value, Extractor):
             return value.describe()
         if isinstance(value, np.generic):
             return value.item()
-        name = str(len(tensors))
-        tensors[name] = np.ascontiguousarray(value)
-        return name
+        if id(value) not in names:
+            names[id(value)] = str(len(arrays))
+            arrays.append(value)
+        return names[id(value)]
 
     body = msgspec.json.encode(record, enc_hook=encode)
-    header = _Header(FORMAT_VERSION, _checksum(body, tensors), msgspec.Raw(body))
+    tensors = {str(index): np.ascontiguousarray(array) for index, array in enumerate(arrays)}
+    header = _Header(schema.VERSION, _checksum(body, tensors), msgspec.Raw(body))
     with atomic_write(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(tensors, {_KEY: msgspec.json.encode(header).decode()}))
 
 
-def load_record(path: PathLike, kind: type, features: Extractor | None = None) -> Any:
+def load_record(path: PathLike, types: Mapping[int, type], features: Extractor | None = None) -> Any:
+    """`types` gives the body's type for each format version."""
+
     def decode(expected: type, value: Any) -> Any:
-        return _extractor(value, features) if expected is Extractor else tensors[value]
+        return _extractor(value, tensors, features) if expected is Extractor else tensors[value]
 
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = msgspec.json.decode((file.metadata() or {})[_KEY], type=_Header)
-            if header.version != FORMAT_VERSION:
+            if header.version not in types:
                 raise InputError(f"its format version is {header.version}; upgrade dpm3d to open it")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.checksum != _checksum(bytes(header.body), tensors):
             raise InputError("it is damaged: its checksum does not match")
-        return msgspec.json.decode(header.body, type=kind, dec_hook=decode)
+        return msgspec.json.decode(header.body, type=types[header.version], dec_hook=decode)
     except msgspec.ValidationError as error:
         raise InputError(str(error.__cause__ or f"it is damaged: {error}")) from error
     except _FOREIGN_FILE as error:
         raise InputError(f"it is damaged, or is not a dpm3d file ({error})") from error
 
 
-def _to_schema(value: Any) -> Any:
-    """Fails on a field that the schema lacks, so that none can be dropped in silence."""
-    if record := _RECORD_OF.get(type(value)):
-        return record(**{spec.name: _to_schema(getattr(value, spec.name)) for spec in fields(value)})
-    return tuple(map(_to_schema, value)) if isinstance(value, tuple) else value
-
-
-def _from_schema(value: Any) -> Any:
-    if isinstance(value, schema_v1.Record):
-        stored = msgspec.structs.asdict(value)
-        return _CLASS_OF[type(value)](**{name: _from_schema(each) for name, each in stored.items()})
-    return tuple(map(_from_schema, value)) if isinstance(value, tuple) else value
+def _networks(models: Sequence[Model]) -> list[str]:
+    return sorted({name for model in models for name in model.networks})
 
 
 def _plain(value: object) -> object:
@@ -139,7 +128,11 @@ def _checksum(body: bytes, tensors: Mapping[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def _extractor(described: Any, given: Extractor | None) -> Extractor:
+def _extractor(described: Any, tensors: Mapping[str, Array], given: Extractor | None) -> Extractor:
+    if isinstance(described, dict) and "projection" in described:
+        stored = msgspec.convert(described, schema.DeepFeaturesRecord)
+        projection, order = tensors[stored.projection], tensors[stored.mirror_order]
+        return DeepFeatures(projection, order.ravel(), stored.depth, stored.network_scale)
     for candidate in [given] if given else map(Hog, CELLS):
         if candidate.describe() == described:
             return candidate

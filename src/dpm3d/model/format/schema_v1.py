@@ -1,65 +1,66 @@
-"""Version 1 of the model file's JSON body. Its keys are frozen, whatever the classes in memory are called.
-
-An attribute is named as in memory; `field(name=...)` gives the stored key where that differs.
-"""
+"""Version 1 of the model file's JSON body, which holds one class, and its migration to today's model."""
 
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from dpm3d.arrays import Floats
+from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
+from dpm3d.model.format.schema import Record
+from dpm3d.model.model import Cascade, Geometry3D, Model, NmsConfig, Part, View, Weights
+from dpm3d.model.refiner_weights import CropPca, Head, HeadCalibration, RefinerWeights
 
 
-class Record(Struct, forbid_unknown_fields=True):
-    """An unknown key is an error: ignoring it would load a model that is not the one saved."""
-
-
-class Part(Record):
-    part_id: int = field(name="identity")
+class PartV1(Record):
+    identity: int
     filter: int
-    deformation: int = field(name="spring")
+    spring: int
     flipped: bool
     anchor: tuple[int, int]
 
 
-class View(Record):
+class ViewV1(Record):
     root: int
     mirrored: bool
     size: tuple[float, float]
     azimuth: float | None
-    parts: tuple[Part, ...]
+    parts: tuple[PartV1, ...]
+
+    def migrated(self) -> View:
+        parts = tuple(Part(*astuple(part)) for part in self.parts)
+        return View(self.root, self.mirrored, self.size, self.azimuth, parts)
 
 
-class Weights(Record):
+class WeightsV1(Record):
     roots: tuple[Floats, ...]
     filters: Floats
-    deformations: Floats = field(name="springs")
+    springs: Floats
     biases: Floats
 
 
-class Geometry3D(Record):
+class ShapeV1(Record):
     centres: Floats
     extents: Floats
     hull: Floats
     elevation: float
     origins: Floats
     appearance: Literal["discrete", "linear", "exp"]
-    interpolation_bias: float = field(name="bulge")
+    bulge: float
 
 
-class Cascade(Record):
-    mean_part_scores: Floats = field(name="gains")
-    part_priorities: Floats = field(name="merits")
-    stage_margins: Floats = field(name="slacks")
+class CascadeV1(Record):
+    gains: Floats
+    merits: Floats
+    slacks: Floats
 
 
-class NmsConfig(Record):
-    iou: float = field(name="overlap")
-    ioa: float = field(name="coverage")
+class SuppressionV1(Record):
+    overlap: float
+    coverage: float
 
 
-class CropPca(Record):
+class EncodingV1(Record):
     kind: Literal["hog", "deep"]
     grid: tuple[int, int]
     mean: Floats
@@ -67,39 +68,66 @@ class CropPca(Record):
     scales: Floats
 
 
-class Mlp(Record):
+class HeadsV1(Record):
     hidden: Floats
     output: Floats
 
 
-class HeadCalibration(Record):
+class TrustV1(Record):
     moves_boxes: bool
     score: Floats
     azimuth: Floats | None
     elevation: tuple[float, float] | None
 
 
-class RefinerWeights(Record):
-    encoding: CropPca
-    heads: Mlp
-    calibration: HeadCalibration = field(name="trust")
+class RefinementV1(Record):
+    encoding: EncodingV1
+    heads: HeadsV1
+    trust: TrustV1
     mirror: bool
     network: str | None
 
+    def migrated(self) -> RefinerWeights:
+        """A deep head was fitted to the network's floating-point tokens, and sees every proposal."""
+        kind, *pca = astuple(self.encoding)
+        if self.network != ("facebook/dinov2-small" if kind == "deep" else None):
+            raise InputError(f"its refiner needs an unknown network, {self.network!r}")
+        head = Head((CropPca("dinov2 float32" if kind == "deep" else "hog", *pca),), *astuple(self.heads))
+        return RefinerWeights(head, None, HeadCalibration(*astuple(self.trust)), self.mirror)
 
-class Model(Record):
+
+class BodyV1(Record):
     label: str
-    views: tuple[View, ...]
-    weights: Weights
+    views: tuple[ViewV1, ...]
+    weights: WeightsV1
     features: Extractor
-    max_scale: float = field(name="enlargement")
-    padding: int = field(name="overhang")
+    enlargement: float
+    overhang: int
     symmetry: int
-    geometry: Geometry3D | None = field(name="shape")
+    shape: ShapeV1 | None
     box_weights: Floats | None
-    nms: NmsConfig = field(name="suppression")
-    cascade: Cascade | None
-    refiner_weights: RefinerWeights | None = field(name="refinement")
-    min_score: float = field(name="floor")
+    suppression: SuppressionV1
+    cascade: CascadeV1 | None
+    refinement: RefinementV1 | None
+    floor: float
     threshold: float
     card: dict[str, Any]
+
+    def migrated(self) -> Model:
+        return Model(
+            self.label,
+            tuple(view.migrated() for view in self.views),
+            Weights(*astuple(self.weights)),
+            self.features,
+            max_scale=self.enlargement,
+            padding=self.overhang,
+            symmetry=self.symmetry,
+            geometry=Geometry3D(*astuple(self.shape)) if self.shape else None,
+            box_weights=self.box_weights,
+            nms=NmsConfig(*astuple(self.suppression)),
+            cascade=Cascade(*astuple(self.cascade)) if self.cascade else None,
+            refiner_weights=self.refinement.migrated() if self.refinement else None,
+            min_score=self.floor,
+            threshold=self.threshold,
+            card=self.card,
+        )

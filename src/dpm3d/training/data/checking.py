@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.memory import bytes_per_image, require_decodable, threads_within
 
 _NAMED = 3
+_NO_OBJECTS = Objects()
 _log = logging.getLogger(__name__)
 
 
@@ -32,50 +34,70 @@ _log = logging.getLogger(__name__)
 class CheckedData:
     sources: Sources
     pictures: list[Picture]
-    images: list[TrainingImage]
+    """Of all data sets, and then the backgrounds. An image's `number` is its place here."""
     fingerprints: list[str]
-    skipped: dict[str, int]
-    """How many objects are not learned, by reason."""
+    images: dict[str, list[TrainingImage]]
+    """By label, the pictures that teach it."""
+    skipped: dict[str, dict[str, int]]
+    """By label, how many objects are not learned for each reason."""
 
-    @property
-    def objects(self) -> Objects:
-        return Objects.concatenate([image.targets for image in self.images])
+    def objects(self, label: str) -> Objects:
+        return Objects.concatenate([image.targets for image in self.images[label] if image.targets])
 
 
 def check_data(
-    sources: Sources,
-    label: str,
-    scale_for: Callable[[Floats], float],
-    memory: int,
-    threads: int,
-    cluster: object,
+    sources: Sources, scale_for: Callable[[Floats], float], memory: int, threads: int, cluster: object
 ) -> CheckedData:
     """Every picture is decoded now, so that a bad one cannot end the run later.
 
     `scale_for` gives the largest scale at which such boxes are searched for.
     """
-    dataset, backgrounds = sources.dataset, sources.backgrounds
-    listed = [*dataset, *(Picture(str(path), path) for path in backgrounds)]
-    if lost := next((picture for picture in listed if picture.path is None), None):
-        raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
-    require_stated_sizes(dataset)
-    for warning in label_warnings(dataset, label):
-        _log.warning("%s", warning)
+    for dataset in sources.datasets:
+        if lost := next((picture for picture in dataset if picture.path is None), None):
+            raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
+        require_stated_sizes(dataset)
+    backgrounds = dict.fromkeys(path for paths in sources.backgrounds.values() for path in paths)
+    listed = [*chain(*sources.datasets), *(Picture(str(path), path) for path in backgrounds)]
     paths = [picture.path for picture in listed if picture.path]
     largest = max((math.prod(image_size(path)) for path in paths), default=0)
     objects = Objects.concatenate([picture.objects for picture in listed])
-    usable = objects.boxes[objects.labelled(label) & (skip_reasons(objects, None) == "")]
+    wanted = np.any([objects.labelled(label) for label in sources.labels], axis=0)
+    usable = objects.boxes[wanted & (skip_reasons(objects, None) == "")]
     require_decodable(memory, largest, scale_for(usable) if len(usable) else 1)
     with open_workers(threads_within(memory, threads, bytes_per_image(largest)), cluster) as workers:
         inspected = list(workers.map(_inspect, paths))
     pictures = [replace(picture, size=size) for picture, (size, _) in zip(listed, inspected, strict=True)]
-    neighbour = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
-    images = [training_image_of(picture, label, neighbour) for picture in pictures]
-    images[len(dataset) :] = [replace(image, is_negative=True) for image in images[len(dataset) :]]
-    skipped = _report_skipped(pictures, label)
-    if len(dataset) and not any(len(image.targets) for image in images):
-        raise InputError(f"{dataset.source or 'the data'}: no '{label}' is usable ({', '.join(skipped)})")
-    return CheckedData(sources, pictures, images, [digest for _, digest in inspected], skipped)
+    images, skipped = {}, {}
+    for label in sources.labels:
+        images[label] = _images_for(label, sources, pictures)
+        skipped[label] = _report_skipped(
+            [pictures[each.number] for each in images[label] if each.targets is not _NO_OBJECTS], label
+        )
+        if (teaching := sources.teaching(label)) and not any(image.targets for image in images[label]):
+            raise InputError(
+                f"{teaching[0].source or 'the data'}: no '{label}' is usable ({', '.join(skipped[label])})"
+            )
+    return CheckedData(sources, pictures, [digest for _, digest in inspected], images, skipped)
+
+
+def _images_for(label: str, sources: Sources, pictures: Sequence[Picture]) -> list[TrainingImage]:
+    images, start, teaching = [], 0, set(map(id, sources.teaching(label)))
+    for dataset in sources.datasets:
+        if id(dataset) in teaching:
+            for warning in label_warnings(dataset, label):
+                _log.warning("%s", warning)
+            neighbour = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
+            numbers = range(start, start + len(dataset))
+            images += [
+                replace(training_image_of(pictures[at], label, neighbour), number=at) for at in numbers
+            ]
+        start += len(dataset)
+    backgrounds = set(sources.backgrounds[label])
+    return images + [
+        replace(training_image_of(picture, label), number=at, is_negative=True)
+        for at, picture in enumerate(pictures[start:], start)
+        if picture.path in backgrounds
+    ]
 
 
 def training_image_of(picture: Picture, label: str, neighbour: str | None = None) -> TrainingImage:
@@ -85,6 +107,9 @@ def training_image_of(picture: Picture, label: str, neighbour: str | None = None
     and the objects of a `neighbour` class, such as KITTI's vans for cars.
     """
     assert picture.path and picture.size
+    given = picture.objects
+    if not (given.labelled(label) | given.crowd | given.labelled(neighbour or label)).any():
+        return TrainingImage(picture.path, picture.size, _NO_OBJECTS, _NO_OBJECTS)
     objects = picture.objects[np.isfinite(picture.objects.boxes).all(axis=1)]
     of_class = objects.labelled(label)
     usable = of_class & (skip_reasons(objects, picture.size) == "")

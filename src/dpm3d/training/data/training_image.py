@@ -7,11 +7,12 @@ from typing import Self
 import cv2
 import numpy as np
 
-from dpm3d.arrays import Floats, Mask
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.arrays import Floats, Mask, Pixels
+from dpm3d.features.input_image import InputImage
 from dpm3d.io.images import read_image
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
+from dpm3d.training.data.feature_cache import CachedImage
 
 _MAX_IOA_WITH_CROWD = 0.3
 
@@ -25,7 +26,7 @@ class TrainingImage:
     non_background: Objects
     """The targets, and the ignored objects and regions, which are marked difficult."""
     number: int = 0
-    """Its index in the training set."""
+    """Its index among the images of all classes."""
     held_out: bool = False
     is_negative: bool = False
     """Given as a picture without the object, so that no hit in it is taken for an unlabelled one."""
@@ -36,18 +37,28 @@ class TrainingImage:
     quarter_turns: int = 0
     warp: Floats | None = None
     """(2, 3): the affine map that is applied last."""
+    feature_cache: Path | None = None
+    """The folder for its deep feature maps."""
 
     @property
     def pixels(self) -> int:
         return self.size[0] * self.size[1]
 
-    def planar(self) -> PlanarImage:
+    def load(self) -> InputImage:
+        is_turned = self.quarter_turns or (self.warp is not None and self.warp[0, 1] != 0)
+        if self.feature_cache is None or is_turned:
+            return InputImage(self.size, self._read)
+        return CachedImage(
+            self.size, self._read, self.path, self.feature_cache / str(self.number), self.flipped
+        )
+
+    def _read(self) -> Pixels:
         pixels = np.rot90(read_image(self.path), self.quarter_turns)
         pixels = pixels[:, ::-1] if self.flipped else pixels
         if self.warp is not None:
             warped = cv2.warpAffine(pixels, self.warp, self.size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
             pixels = np.asarray(warped, np.uint8)
-        return PlanarImage.of(pixels)
+        return pixels
 
     def mirrored(self) -> Self:
         targets, non_background = (
@@ -80,8 +91,11 @@ class TrainingImage:
         )
 
     def rotated(self, quarters: int) -> Self:
-        """A negative image turned by quarters, which gives new negatives. Other images stay upright."""
-        if not self.is_negative:
+        """A negative image turned by quarters, which gives new negatives. Other images stay upright.
+
+        So do those with cached features, which a turn would have to compute again.
+        """
+        if not self.is_negative or self.feature_cache:
             return self
         width, height = self.size
         return replace(self, size=(height, width) if quarters % 2 else self.size, quarter_turns=quarters % 4)

@@ -1,7 +1,5 @@
 """What the labels' statistics decide: the mixture components, the largest scale and the NMS thresholds."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dpm3d.arrays import Floats, Mask
@@ -20,22 +18,25 @@ _NMS_PERCENTILE = 97
 _MIN_PHOTOS_FOR_SCALE, _MIN_PHOTOS_FOR_SHAPE = 50, 200
 
 
-class Components(NamedTuple):
-    views: tuple[View, ...]
-    max_scale: float
+def max_scale_for(setup: ClassSetup, images: list[TrainingImage], cell: int) -> float:
+    """From the photos' objects, if there are enough."""
+    real, every = _real_and_all_objects(images)
+    return choose_max_scale(
+        setup.config.init, cell, (real if len(real) >= _MIN_PHOTOS_FOR_SCALE else every).boxes
+    )
 
 
-def choose_components(setup: ClassSetup, images: list[TrainingImage], cell: int) -> Components:
-    """Sizes come from the photos if there are enough, and shapes too if enough have exact azimuths."""
-    every = Objects.concatenate([image.targets for image in images])
-    real = Objects.concatenate([image.targets for image in images if not image.rendered])
-    sized = real if len(real) >= _MIN_PHOTOS_FOR_SCALE else every
-    max_scale = choose_max_scale(setup.config.init, cell, sized.boxes)
+def choose_views(setup: ClassSetup, images: list[TrainingImage], cells_per_pixel: float) -> tuple[View, ...]:
+    """Shapes come from the photos, if enough have exact azimuths."""
+    real, every = _real_and_all_objects(images)
     objects = real if real.exact_azimuths.sum() >= _MIN_PHOTOS_FOR_SHAPE else every
-    sizes = boxes.sizes(objects.boxes) * max_scale / cell
-    if setup.method.init == "aspect":
-        return Components(_by_aspect(setup, sizes), max_scale)
-    return Components(_by_viewpoint(setup, objects, sizes), max_scale)
+    sizes = boxes.sizes(objects.boxes) * cells_per_pixel
+    return _by_aspect(setup, sizes) if setup.method.init == "aspect" else _by_viewpoint(setup, objects, sizes)
+
+
+def _real_and_all_objects(images: list[TrainingImage]) -> tuple[Objects, Objects]:
+    real = Objects.concatenate([image.targets for image in images if not image.rendered])
+    return real, Objects.concatenate([image.targets for image in images])
 
 
 def choose_nms(init: InitConfig, images: list[TrainingImage]) -> NmsConfig:

@@ -14,18 +14,18 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
-from dpm3d.training.init.components import choose_components, choose_nms, views_of_like_aspect
+from dpm3d.training.init.components import choose_nms, choose_views, views_of_like_aspect
 
 _NOISE = 1e-5
 """The peaks of a random filter are random windows, which make the first negatives."""
 _MAX_SAMPLED_IMAGES = 1500
 
 
-def initial_model(training_set: TrainingSet, workers: Workers) -> Model:
+def initial_model(training_set: TrainingSet, max_scale: float, workers: Workers) -> Model:
     setup, depth = training_set.setup, training_set.features.depth
     rng = np.random.default_rng(setup.config.seed)
     images = training_set.initial_images()
-    views, max_scale = choose_components(setup, images, training_set.features.cell)
+    views = choose_views(setup, images, max_scale / training_set.features.cell)
     # Interpolated roots must have one centre, so the sides of a 3D model's are all even.
     unit = 2 if setup.method.is_3d else 1
     shapes = {
@@ -52,16 +52,15 @@ def initial_model(training_set: TrainingSet, workers: Workers) -> Model:
 
 def _asymmetries(model: Model, image: TrainingImage) -> list[tuple[int, Floats]]:
     """For each object, its root, and how its features differ from those of its mirror image."""
-    planar, features = image.planar(), model.features
+    loaded, features = image.load(), model.features
     nearest = views_of_like_aspect(model, image.targets).argmax(axis=1).tolist()
     found: list[tuple[int, Floats]] = []
     with borrowed_scratch() as scratch:
         for box, index in zip(image.targets.boxes, nearest, strict=True):
             view = model.views[index]
             rows, columns, _ = model.weights.roots[view.root].shape
-            padded = np.array([columns + 2, rows + 2])
-            frame = boxes.from_centres(boxes.centres(box), boxes.sizes(box) * padded / view.size)
-            cells = features.grid(planar.resampled(frame, *(padded * features.cell).tolist()), scratch)
+            frame = boxes.from_centres(boxes.centres(box), boxes.sizes(box) * (columns, rows) / view.size)
+            cells = features.warped(loaded, frame, columns, rows, scratch)
             found.append((view.root, (cells - mirrored(cells, features.mirror_order)).ravel()))
     return found
 

@@ -10,7 +10,6 @@ from dpm3d.datasets.dataset import Dataset
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
 from dpm3d.inference.scan import ScanJob, walk_pyramid
-from dpm3d.inference.searches import ExactSearch
 from dpm3d.structures import boxes
 from dpm3d.training.config import MiningConfig
 from dpm3d.training.data.training_image import TrainingImage
@@ -73,16 +72,17 @@ def mine_negatives(
 
 def _background_hits(miner: Miner, mining: MiningConfig, task: MiningTask) -> list[_Mined]:
     """Best first."""
-    image, planar = task.image, task.image.planar()
+    image, loaded = task.image, task.image.load()
     job = ScanJob(
-        ExactSearch(miner.scorer),
-        range(miner.pyramid.last_level(planar) + 1),
+        miner.search,
+        range(miner.pyramid.last_level(loaded) + 1),
         mining.negative_score,
         miner.model.padding,
+        miner.pyramid.interval,
     )
     groups = miner.pyramid.octave_groups(job.levels)[task.level_subset :: LEVEL_SUBSETS]
     mined = []
-    for _, level_index, level, hits in walk_pyramid(planar, miner.pyramid, [job], groups):
+    for _, level_index, level, hits in walk_pyramid(loaded, miner.pyramid, [job], groups):
         if len(hits := best_first(hits)):
             found = boxes.clip(window_boxes(miner.compiled, hits), *image.size)
             clear = hits.compress(image.is_clear(found, mining.negative_iou))

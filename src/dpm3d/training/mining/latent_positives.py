@@ -67,12 +67,12 @@ def mine_positives(
     max_violators = setup.config.mining.max_violators
     with borrowed_scratch() as scratch:
         for assignment in assignments:
-            image, planar = assignment.image, assignment.image.planar()
+            image, loaded = assignment.image, assignment.image.load()
             losses = view_losses(setup.method, miner.model, image.targets)
             for row in np.flatnonzero(assignment.allowed.any(axis=1)).tolist():
                 loss = None if gamma is None else ObjectLoss(image, gamma, losses[row], max_violators)
                 box = image.targets.boxes[row]
-                if found := loss_augmented_search(miner, planar, box, assignment.allowed[row], loss, scratch):
+                if found := loss_augmented_search(miner, loaded, box, assignment.allowed[row], loss, scratch):
                     results.append((assignment, row, found))
     if len(assignments) > 1 and results:
         best = [found.best for _, _, found in results]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 
 from dpm3d.arrays import Floats, Mask
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.input_image import InputImage
 from dpm3d.inference.hits import window_boxes
 from dpm3d.inference.local_search import Hypothesis, LatentResult, ScoredRegion, latent_search
 from dpm3d.inference.prepared_model import PreparedModel
@@ -37,14 +37,14 @@ class ObjectLoss(NamedTuple):
 
 def loss_augmented_search(
     prepared: PreparedModel,
-    planar: PlanarImage,
+    image: InputImage,
     box: Floats,
     allowed: Mask,
     loss: ObjectLoss | None,
     scratch: Scratch,
 ) -> LatentResult | None:
     """`latent_search`, whose competitors are the most violating hypotheses. Without a loss it has none."""
-    found = latent_search(prepared, planar, box, allowed, scratch, loss and partial(_violators, box, loss))
+    found = latent_search(prepared, image, box, allowed, scratch, loss and partial(_violators, box, loss))
     if not (found and loss):
         return found
     threshold = found.best.hit["score"] + loss.gamma * (1 - found.best.iou) - _NEAR_VIOLATION

@@ -16,7 +16,8 @@ from dpm3d.datasets.dataset import Picture
 from dpm3d.datasets.usable import skip_reasons
 from dpm3d.detector import Detector
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.deep import DeepFeatures
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.pyramid import Level, Window
 from dpm3d.inference.cascade import filter_weights, sorted_by_priority
 from dpm3d.inference.hits import part_components
@@ -71,7 +72,9 @@ def learn_cascade(
 
 
 def with_cascade(model: Model, training_set: TrainingSet, workers: Workers) -> Model:
-    """Learned from the photos, if any shows an object."""
+    """Learned from the photos, if any shows an object. The search on deep features needs none."""
+    if isinstance(model.features, DeepFeatures):
+        return model
     config = training_set.setup.config
     photos = [image for image in training_set.images if not image.rendered and len(image.targets)]
     pictures = (
@@ -120,8 +123,8 @@ def _sampled_objects(dataset: Dataset, label: str, seed: int) -> list[tuple[Pict
 
 def _samples_around(prepared: PreparedModel, labelled: tuple[Picture, Floats]) -> _Samples:
     picture, box = labelled
-    planar = PlanarImage.of(read_image(picture.path or picture.name))
-    box = clamp_box(planar, box)
+    image = InputImage.of(read_image(picture.path or picture.name))
+    box = clamp_box(image, box)
     fitting = max(float(np.median(matching_levels(prepared, box))), 0)
     found = []
     with borrowed_scratch() as scratch:
@@ -129,7 +132,7 @@ def _samples_around(prepared: PreparedModel, labelled: tuple[Picture, Floats]) -
             level_index = round(fitting + octaves * prepared.pyramid.interval)
             stride = prepared.pyramid.stride(level_index)
             window = positions_around(boxes.centres(box), np.full(2, _CELLS_AROUND * stride), stride)
-            level = crop_level(prepared, planar, level_index, window, scratch)
+            level = crop_level(prepared, image, level_index, window, scratch)
             found.append(_samples_in(level, window, prepared.scorer, scratch))
     return _joined(found)
 

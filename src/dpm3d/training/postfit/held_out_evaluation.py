@@ -1,122 +1,143 @@
-"""Measuring a model on the held-out pictures, which sets its threshold and calibrates its refiner."""
+"""Measuring models on the held-out pictures, which sets their thresholds and calibrates their refiner."""
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from dpm3d.datasets.dataset import Dataset
-from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
-from dpm3d.inference.nms import non_max_suppression
+from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.pipeline import Pipeline, propose
+from dpm3d.inference.refiner.proposals import Proposals
 from dpm3d.metrics import evaluate
 from dpm3d.metrics.protocols import usual_protocol
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
 from dpm3d.model.model import Model
-from dpm3d.model.refiner_weights import Kind
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures.detections import Detections
 from dpm3d.training.data.training_image import TrainingImage
-from dpm3d.training.data.training_set import TrainingSet
+from dpm3d.training.data.training_set import TrainingSet, merged
 from dpm3d.training.postfit.cascade_thresholds import with_cascade
 from dpm3d.training.postfit.interpolation_bias import with_interpolation_bias
 from dpm3d.training.postfit.score_thresholds import best_threshold, with_min_score
-from dpm3d.training.refiner.fitting import fit_refiner
-from dpm3d.training.refiner.samples import RefinerImage
+from dpm3d.training.refiner.fitting import RefinerClass, fit_refiner
+from dpm3d.training.refiner.samples import refiner_images
 
 _EVERYTHING = DetectionFilter(-math.inf)
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Validation:
-    """The step that fits all that needs unseen images, and puts the held-out accuracy on the card."""
+class _Found(NamedTuple):
+    detections: Detections
+    proposals: Proposals
 
-    training_set: TrainingSet
-    ground_truth: Dataset
-    """The labels as they were given, with a record for each training image."""
-    refiner_bytes: int
 
-    def __call__(self, model: Model, workers: Workers) -> Model:
-        images, config = self.training_set.images, self.training_set.setup.config
-        held, postfit = [image for image in images if image.held_out], config.postfit
-        model = with_min_score(with_interpolation_bias(model, images, workers), images, postfit, workers)
-        found = list(workers.map(partial(_search, ClassDetector(model), config.refiner_kind), held))
-        result = self._score(
-            held, [each[non_max_suppression(each.boxes, each.scores, model.nms)] for each in found]
+def validate(
+    models: Sequence[Model], sets: Sequence[TrainingSet], refiner_bytes: int, workers: Workers
+) -> list[Model]:
+    """Fits all that needs unseen images, and puts each class's held-out accuracy on its card."""
+    config, images = sets[0].setup.config, merged(each.images for each in sets)
+    models = [
+        with_min_score(
+            with_interpolation_bias(model, each.images, workers), each.images, config.postfit, workers
         )
-        rendered = any(image.rendered for image in held)
-        score_range = postfit.rendered_score_threshold if rendered else postfit.score_threshold
-        model = replace(model, threshold=best_threshold(result, *score_range))
-        if config.refiner_kind:
-            proposals = {image.number: each for image, each in zip(held, found, strict=True)}
-            model, refined = self._with_refiner(model, config.refiner_kind, proposals, workers)
-            result = self._score(held, refined)
-            model = replace(model, threshold=best_threshold(result, *postfit.probability_threshold))
-        return replace(model, card={"held_out": _summary(result, len(held), rendered)})
-
-    def _score(self, held: Sequence[TrainingImage], found: Sequence[Detections]) -> LabelResult | None:
-        if not held:
-            return None
-        setup = self.training_set.setup
-        truth = replace(
-            self.ground_truth, pictures=tuple(self.ground_truth.pictures[image.number] for image in held)
-        )
-        results = Dataset(
-            tuple(replace(picture, objects=each) for picture, each in zip(truth, found, strict=True))
-        )
-        coarse = not any(image.targets.exact_azimuths.any() for image in held)
-        return evaluate(truth, results, label=setup.label, symmetry=setup.symmetry, bins=4 if coarse else 8)[
-            setup.label
+        for model, each in zip(models, sets, strict=True)
+    ]
+    found = _search(Pipeline(models), [image for image in images if image.held_out], workers)
+    detections = {number: each.detections for number, each in found.items()}
+    models = [_measured(*pair, detections) for pair in zip(models, sets, strict=True)]
+    if config.refiner_kind:
+        learned = [image for image in images if not image.held_out]
+        megapixels = sum(image.pixels for image in learned) * models[0].max_scale ** 2 / 1e6
+        sample = learned[:: math.ceil(megapixels / config.refiner.scanned_megapixels)]
+        fast = Pipeline([with_cascade(*pair, workers) for pair in zip(models, sets, strict=True)], fast=True)
+        found |= _search(fast, sample, workers)
+        proposals = {number: each.proposals for number, each in found.items()}
+        classes = [
+            RefinerClass(model, usual_protocol(each.ground_truth).overlap(model.label))
+            for model, each in zip(models, sets, strict=True)
         ]
-
-    def _with_refiner(
-        self, model: Model, kind: Kind, proposals: dict[int, Detections], workers: Workers
-    ) -> tuple[Model, list[Detections]]:
-        """`proposals` are the held-out images', by number. A sample of the other images adds more."""
-        setup, learned = self.training_set.setup, self.training_set.available(use_held_out=False)
-        pixels = sum(image.pixels for image in learned) * model.max_scale**2
-        sample = learned[:: math.ceil(pixels / 1e6 / setup.config.refiner.scanned_megapixels)]
-        fast = ClassDetector(with_cascade(model, self.training_set, workers), fast=True)
-        for image, found in zip(sample, workers.map(partial(_search, fast, kind), sample), strict=True):
-            proposals[image.number] = found
-        refiner_weights, refined = fit_refiner(
-            model,
-            kind,
-            [RefinerImage(image, proposals.get(image.number)) for image in self.training_set.images],
-            setup.config.refiner,
-            mirror=setup.mirror,
-            seed=setup.config.seed,
+        weights, detections = fit_refiner(
+            classes,
+            refiner_images([each.images for each in sets], proposals),
+            config,
+            mirror=all(each.setup.mirror for each in sets),
             workers=workers,
-            memory=self.refiner_bytes,
-            iou_threshold=usual_protocol(self.ground_truth).overlap(setup.label),
+            memory=refiner_bytes,
         )
-        return replace(model, refiner_weights=refiner_weights), refined
+        models = [
+            _measured(replace(model, refiner_weights=own), each, detections)
+            for model, own, each in zip(models, weights, sets, strict=True)
+        ]
+    for model, each in zip(models, sets, strict=True):
+        _report(model, each, len(models) > 1)
+    return list(models)
 
 
-def _search(class_detector: ClassDetector, refiner: Kind | None, image: TrainingImage) -> Detections:
-    """The proposals that the refiner would get, or without one the detections."""
-    planar = image.planar()
-    hits = class_detector.hits(planar, _EVERYTHING)
-    if not refiner:
-        return class_detector.postprocess(planar, hits, _EVERYTHING)
-    return class_detector.propose(planar, hits, refiner).detections
+def _search(pipeline: Pipeline, images: Sequence[TrainingImage], workers: Workers) -> dict[int, _Found]:
+    results = workers.map(partial(_search_image, pipeline), images)
+    return {image.number: found for image, found in zip(images, results, strict=True)}
 
 
-def _summary(result: LabelResult | None, pictures: int, rendered: bool) -> dict[str, Any] | None:
-    if result is None:
-        _log.info("Nothing was held out, so accuracy is not measured.")
-        return None
-    figures = {name: round(value, 1) for name in HEADLINES if (value := getattr(result, name)) is not None}
-    shown = ", ".join(f"{HEADLINES[name]} {figure_text(value)}" for name, value in figures.items())
-    kind = "renderings" if rendered else "photos"
-    _log.info(
-        "On %d held-out %s with %d objects (%s): %s.",
-        pictures,
-        kind,
-        result.objects,
-        result.protocol.name,
-        shown,
+def _search_image(pipeline: Pipeline, source: TrainingImage) -> _Found:
+    image = source.load()
+    hits = pipeline.hits(image, _EVERYTHING)
+    detections = pipeline.postprocess(image, hits, _EVERYTHING) if source.held_out else Detections()
+    return _Found(detections, propose(pipeline.classes, image, hits))
+
+
+def _measured(model: Model, training_set: TrainingSet, detections: Mapping[int, Detections]) -> Model:
+    """With the threshold that suits these detections of the held-out images, and with their accuracy."""
+    held, postfit = (
+        [image for image in training_set.images if image.held_out],
+        training_set.setup.config.postfit,
     )
+    result = _score(training_set, held, detections) if any(image.targets for image in held) else None
+    rendered = any(image.rendered for image in held)
+    score_range = postfit.rendered_score_threshold if rendered else postfit.score_threshold
+    threshold = best_threshold(
+        result, *(postfit.probability_threshold if model.refiner_weights else score_range)
+    )
+    return replace(
+        model, threshold=threshold, card={"held_out": result and _summary(result, len(held), rendered)}
+    )
+
+
+def _score(
+    training_set: TrainingSet, held: Sequence[TrainingImage], detections: Mapping[int, Detections]
+) -> LabelResult:
+    setup, given = training_set.setup, training_set.ground_truth
+    # Two data sets may use one name for different pictures.
+    pictures = tuple(replace(given.pictures[image.number], name=str(image.number)) for image in held)
+    results = (
+        replace(picture, objects=detections[image.number])
+        for picture, image in zip(pictures, held, strict=True)
+    )
+    coarse = not any(image.targets.exact_azimuths.any() for image in held)
+    truth, bins = replace(given, pictures=pictures), 4 if coarse else 8
+    return evaluate(truth, Dataset(tuple(results)), label=setup.label, symmetry=setup.symmetry, bins=bins)[
+        setup.label
+    ]
+
+
+def _summary(result: LabelResult, pictures: int, rendered: bool) -> dict[str, Any]:
+    figures = {name: round(value, 1) for name in HEADLINES if (value := getattr(result, name)) is not None}
+    kind = "renderings" if rendered else "photos"
     return {kind: pictures, "objects": result.objects, "protocol": result.protocol.name, **figures}
+
+
+def _report(model: Model, training_set: TrainingSet, name_class: bool) -> None:
+    prefix, summary = f"{model.label}: " if name_class else "", model.card["held_out"]
+    if not summary:
+        _log.info("%sNothing was held out, so accuracy is not measured.", prefix)
+        return
+    kind = "renderings" if "renderings" in summary else "photos"
+    figures = ", ".join(
+        f"{title} {figure_text(summary[name])}" for name, title in HEADLINES.items() if name in summary
+    )
+    _log.info(
+        "%sOn %d held-out %s with %d objects (%s): %s.",
+        *(prefix, summary[kind], kind, summary["objects"], summary["protocol"], figures),
+    )

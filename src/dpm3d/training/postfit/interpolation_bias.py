@@ -49,9 +49,9 @@ def with_interpolation_bias(model: Model, images: Sequence[TrainingImage], worke
 
 
 def _component_scores(prepared: PreparedModel, image: TrainingImage) -> list[tuple[float, Floats]]:
-    planar, every = image.planar(), np.ones(len(prepared.compiled), bool)
+    loaded, every = image.load(), np.ones(len(prepared.compiled), bool)
     with borrowed_scratch() as scratch:
-        found = [latent_search(prepared, planar, box, every, scratch) for box in image.targets.boxes]
+        found = [latent_search(prepared, loaded, box, every, scratch) for box in image.targets.boxes]
     return [
         (azimuth, result.component_scores)
         for azimuth, result in zip(image.targets.azimuths, found, strict=True)

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from dpm3d.arrays import Floats
-from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
+from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.pipeline import Pipeline
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
@@ -24,11 +25,9 @@ def with_min_score(
     photos = [image for image in images if not image.rendered]
     areas = np.array([image.pixels for image in photos]) * model.max_scale**2 / 1e6
     stride = int(np.clip(areas.sum() / _SAMPLED_MEGAPIXELS, 1, max(len(photos) // 5, 1)))
-    class_detector = ClassDetector(replace(model, min_score=postfit.min_score[0]))
+    pipeline = Pipeline([replace(model, min_score=postfit.min_score[0])])
     scores = np.sort(
-        np.concatenate(
-            [postfit.min_score[:1], *workers.map(partial(_scores, class_detector), photos[::stride])]
-        )
+        np.concatenate([postfit.min_score[:1], *workers.map(partial(_scores, pipeline), photos[::stride])])
     )
     wanted = max(round(postfit.hits_per_megapixel * areas[::stride].sum()), 1)
     return replace(model, min_score=min(float(scores[-wanted:][0]), postfit.min_score[1]))
@@ -44,5 +43,5 @@ def best_threshold(result: LabelResult | None, least: float, most: float) -> flo
     return float(np.clip(scores[last : last + 2].mean(), least, most))
 
 
-def _scores(class_detector: ClassDetector, image: TrainingImage) -> Floats:
-    return class_detector.hits(image.planar(), DetectionFilter(-np.inf))["score"].copy()
+def _scores(pipeline: Pipeline, image: TrainingImage) -> Floats:
+    return pipeline.hits(image.load(), DetectionFilter(-np.inf))[0]["score"].copy()

@@ -1,166 +1,190 @@
-"""Fitting a refiner to a trained model."""
+"""Fitting a refiner to trained models."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.arrays import Floats, Mask
 from dpm3d.errors import InputError
+from dpm3d.features.deep import DeepFeatures
+from dpm3d.features.extractor import Extractor
 from dpm3d.inference.nms import non_max_suppression
-from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca, grid_for
-from dpm3d.inference.refiner.proposals import final_nms
-from dpm3d.inference.refiner.refiner import RoiHead
+from dpm3d.inference.pipeline import MIN_PROB
+from dpm3d.inference.refiner.crops import Cropper
+from dpm3d.inference.refiner.proposals import PROPOSAL_NMS, final_nms
+from dpm3d.inference.refiner.refiner import HeadOutputs, Refiner
 from dpm3d.model.model import Model
-from dpm3d.model.refiner_weights import NETWORK, CropPca, Kind, Mlp, RefinerWeights, check_available
+from dpm3d.model.refiner_weights import IOU_LOGITS, CropSource, Head, HeadCalibration, RefinerWeights
 from dpm3d.runtime.workers import Workers
+from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
-from dpm3d.training.config import RefinerConfig
-from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.structures.objects import Objects
+from dpm3d.training.config import HeadConfig, TrainConfig
+from dpm3d.training.refiner.crop_pca import fit_crop_pca
 from dpm3d.training.refiner.folds import folds_of, score_calibration_images, training_images_for
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 from dpm3d.training.refiner.head_calibration import ValidationSample, boxes_improve, calibrate_heads
-from dpm3d.training.refiner.optimizer import fit_mlp, initial_heads
-from dpm3d.training.refiner.samples import TARGET, RefinerImage, SamplingQuota, draw_samples
+from dpm3d.training.refiner.optimizer import fit_mlp, initial_mlp, output_layers
+from dpm3d.training.refiner.samples import RefinerImage, Sampler
 
-_PCA_IMAGES = 100
+_WELL_PLACED_IOU = 0.7
+
+
+class RefinerClass(NamedTuple):
+    model: Model
+    iou_threshold: float = MATCH_IOU
+    """A score is the probability of having this IoU with an object."""
 
 
 def fit_refiner(
-    model: Model,
-    kind: Kind,
+    classes: Sequence[RefinerClass],
     images: Sequence[RefinerImage],
-    config: RefinerConfig,
+    config: TrainConfig,
     *,
     mirror: bool,
-    seed: int,
     workers: Workers,
     memory: int,
-    iou_threshold: float = MATCH_IOU,
-) -> tuple[RefinerWeights, list[Detections]]:
-    """The refiner, and its detections on the held-out images, made by heads that never saw them.
+) -> tuple[list[RefinerWeights], dict[int, Detections]]:
+    """Each class's refiner, and by image number the held-out detections of heads that never saw them.
 
-    Args:
-        memory: Bytes for the samples.
-        iou_threshold: A score is the probability of having this IoU with an object.
+    `memory` is the bytes for the samples.
     """
-    check_available(kind)
     truths = [GroundTruth.of(each.image) for each in images]
     if not any(truth.objects for truth in truths):
-        raise InputError(f"the refiner has no usable '{model.label}' to learn from")
-    scanned = np.array([each.found is not None for each in images])
+        raise InputError(f"the refiner has no usable '{classes[0].model.label}' to learn from")
+    scanned = np.array([each.proposals is not None for each in images])
     held_out = np.array([each.image.held_out for each in images])
     folds = folds_of(truths, scanned, held_out)
+    subsets = [training_images_for(fold, truths) for fold in folds]
+    fitter = _Fitter([each.model for each in classes], images, subsets, config.seed, mirror, memory, workers)
     with threadpool_limits(1):  # sums must not depend on how BLAS splits them
-        encoding = _crop_pca(kind, [each.image for each in images], workers)
-        samples = _samples(encoding, _quotas(encoding, images, config, memory), config, mirror, seed, workers)
-        subsets = [training_images_for(fold, truths) for fold in folds]
-        *fold_mlps, mlp = _fit_mlps(*samples, subsets, config, kind, model.symmetry, seed)
-        fold_heads = [RoiHead(encoding, each, mirror) for each in fold_mlps]
-        validation = _cross_validate(images, folds, fold_heads, workers, move=True)
-        if not (moves_boxes := boxes_improve([*validation.values()])):
-            validation = _cross_validate(images, folds, fold_heads, workers, move=False)
-        model = replace(model, nms=final_nms(model.nms, moves_boxes))
-        elevations = np.concatenate([truth.objects.elevations for truth in truths])
-        calibration = calibrate_heads(
-            [*validation.values()],
-            [validation[at] for at in _members(score_calibration_images(truths, scanned, held_out))],
-            model,
-            moves_boxes=moves_boxes,
-            iou_threshold=iou_threshold,
-            elevations=elevations[np.isfinite(elevations)],
+        sources: list[CropSource] = (
+            ["hog", "pyramid"] if isinstance(fitter.features, DeepFeatures) else ["hog"]
         )
-        refined = [validation[at].outputs.decode(calibration, model.symmetry) for at in _members(held_out)]
-    stored = Mlp(mlp.hidden.astype(np.float16), mlp.output)
-    weights = RefinerWeights(encoding, stored, calibration, mirror, NETWORK if kind == "deep" else None)
-    return weights, [each[non_max_suppression(each.boxes, each.scores, model.nms)] for each in refined]
+        proposed = [each.proposals.boxes if each.proposals else np.empty((0, 4)) for each in images]
+        *fold_firsts, first = fitter.heads(sources, config.refiner.first, proposed)
+        fold_seconds, second = [list[Head]() for _ in folds], list[Head]()
+        if config.refiner_kind == "deep":
+            mistakes = workers.map(partial(_mistakes, Refiner(first, [], mirror), fitter.features), images)
+            *fold_seconds, second = fitter.heads(["dinov2 int8"], config.refiner.second, list(mistakes))
+
+        refiners = [Refiner(*heads, mirror) for heads in zip(fold_firsts, fold_seconds, strict=True)]
+        outputs = fitter.cross_validated(folds, refiners, move=True)
+        if not (moves_boxes := boxes_improve(_samples(classes, images, outputs, scanned))):
+            outputs = fitter.cross_validated(folds, refiners, move=False)
+        classes = [
+            each._replace(model=replace(each.model, nms=final_nms(each.model.nms, moves_boxes)))
+            for each in classes
+        ]
+        calibrations = calibrate_heads(
+            _samples(classes, images, outputs, scanned),
+            _samples(classes, images, outputs, score_calibration_images(truths, scanned, held_out)),
+            [each.model for each in classes],
+            [
+                Objects.concatenate([truth.objects for truth in own if truth])
+                for own in zip(*(each.truths for each in images), strict=True)
+            ],
+            config,
+            moves_boxes=moves_boxes,
+        )
+    weights = [
+        RefinerWeights(first[index], second[index] if second else None, calibration, mirror)
+        for index, calibration in enumerate(calibrations)
+    ]
+    held = np.flatnonzero(held_out).tolist()
+    return weights, {images[at].image.number: _detections(classes, calibrations, outputs[at]) for at in held}
 
 
-def _members(chosen: Mask) -> list[int]:
-    return [at for at, is_member in enumerate(chosen) if is_member]
+@dataclass(frozen=True)
+class _Fitter:
+    models: Sequence[Model]
+    images: Sequence[RefinerImage]
+    subsets: Sequence[Mask]
+    """The images that each fold's heads may learn from."""
+    seed: int
+    mirror: bool
+    memory: int
+    workers: Workers
+
+    @property
+    def features(self) -> Extractor:
+        return self.models[0].features
+
+    def heads(
+        self, sources: Sequence[CropSource], config: HeadConfig, negatives: Sequence[Floats]
+    ) -> list[list[Head]]:
+        """Every class's head from each subset; and last, the first of those fine-tuned on all images."""
+        plain = [each.image for each in self.images]
+        encodings = tuple(fit_crop_pca(source, self.features, plain, self.workers) for source in sources)
+        symmetries = tuple(model.symmetry for model in self.models)
+        sampler = Sampler(encodings, self.features, symmetries, config, self.mirror, self.seed)
+        inputs, targets = sampler.draw(self.images, negatives, self.memory, self.workers)
+        random = np.random.default_rng(self.seed)
+        start = initial_mlp(inputs.shape[1], len(self.models), config, random)
+        fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
+        mlps = [fit(start, np.flatnonzero(subset[targets["image"]])) for subset in self.subsets]
+        mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
+        hidden_layers = [mlp.hidden.astype(np.float16) for mlp in mlps]
+        return [
+            [Head(encodings, hidden, output) for output in output_layers(mlp)]
+            for mlp, hidden in zip(mlps, hidden_layers, strict=True)
+        ]
+
+    def cross_validated(
+        self, folds: Sequence[Mask], refiners: Sequence[Refiner], move: bool
+    ) -> dict[int, HeadOutputs]:
+        """By image, the outputs for its proposals of the heads that never saw it."""
+        outputs: dict[int, HeadOutputs] = {}
+        for fold, refiner in zip(folds, refiners, strict=True):
+            members = np.flatnonzero(fold).tolist()
+            results = self.workers.map(
+                partial(_forward, refiner, self.features, move), [self.images[at] for at in members]
+            )
+            outputs.update(zip(members, results, strict=True))
+        return outputs
 
 
-def _crop_pca(kind: Kind, images: list[TrainingImage], workers: Workers) -> CropPca:
-    with_objects = [image for image in images if image.targets]
-    grid = grid_for(kind, np.vstack([image.targets.boxes for image in with_objects]))
-    sample = with_objects[:: math.ceil(len(with_objects) / _PCA_IMAGES)]
-    return fit_crop_pca(kind, grid, np.vstack(list(workers.map(partial(_sample_cells, kind, grid), sample))))
+def _forward(refiner: Refiner, features: Extractor, move: bool, source: RefinerImage) -> HeadOutputs:
+    if source.proposals is None:
+        return HeadOutputs.joined([])
+    return refiner.forward(Cropper(source.image.load(), features), source.proposals, move, MIN_PROB)
 
 
-def _sample_cells(kind: Kind, grid: tuple[int, int], image: TrainingImage) -> Floats:
-    objects = image.targets.boxes[:2]
-    return Cropper(image.planar()).cells(kind, grid, objects, np.zeros((len(objects), 1), bool))
-
-
-def _quotas(
-    encoding: CropPca, images: Sequence[RefinerImage], config: RefinerConfig, memory: int
-) -> list[SamplingQuota]:
-    counts = [len(each.image.targets) for each in images]
-    for_one = config.hog_samples if encoding.kind == "hog" else config.deep_samples
-    total = min(for_one * math.sqrt(sum(counts)), memory // (encoding.inputs + TARGET.itemsize))
-    around_objects = _apportion(counts, (1 - config.proposal_share) * total)
-    around_proposals = _apportion([len(each.proposals) for each in images], config.proposal_share * total)
-    quotas = map(SamplingQuota, range(len(images)), images, around_objects, around_proposals)
-    return [quota for quota in quotas if quota.around_objects + quota.around_proposals]
-
-
-def _apportion(weights: list[int], total: float) -> list[int]:
-    """Whole numbers in proportion to the weights."""
-    ends = np.cumsum([0, *weights]) * int(total) // max(sum(weights), 1)
-    shares: list[int] = np.diff(ends).tolist()
-    return shares
+def _mistakes(refiner: Refiner, features: Extractor, source: RefinerImage) -> Floats:
+    """The boxes that the first head would pass on, though no object is well placed in them, likeliest first."""
+    _, found, outputs = _forward(refiner, features, True, source)
+    probabilities = expit(outputs[:, IOU_LOGITS.start])
+    ious = boxes.pairwise_iou(found, source.image.targets.boxes).max(axis=1, initial=0)
+    rows = np.flatnonzero((probabilities > MIN_PROB) & (ious < _WELL_PLACED_IOU))
+    return found[rows[non_max_suppression(found[rows], probabilities[rows], PROPOSAL_NMS)]]
 
 
 def _samples(
-    encoding: CropPca,
-    quotas: list[SamplingQuota],
-    config: RefinerConfig,
-    mirror: bool,
-    seed: int,
-    workers: Workers,
-) -> tuple[Array, Array]:
-    most = sum(quota.around_objects + quota.around_proposals for quota in quotas)
-    inputs, targets, count = np.empty((most, encoding.inputs), np.int8), np.empty(most, TARGET), 0
-    for new_inputs, new_targets in workers.map(partial(draw_samples, encoding, config, mirror, seed), quotas):
-        rows = slice(count, count + len(new_inputs))
-        inputs[rows], targets[rows], count = new_inputs, new_targets, rows.stop
-    return inputs[:count], targets[:count]
-
-
-def _fit_mlps(
-    inputs: Array,
-    targets: Array,
-    subsets: list[Mask],
-    config: RefinerConfig,
-    kind: Kind,
-    symmetry: int,
-    seed: int,
-) -> list[Mlp]:
-    """One from each subset of the images; and last, the first of those fine-tuned on all images."""
-    random, epochs = np.random.default_rng(seed), config.hog_epochs if kind == "hog" else config.deep_epochs
-    start = initial_heads(inputs.shape[1], config.hidden_units, random)
-    fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, symmetry=symmetry, random=random)
-    mlps = [
-        fit(start, rows=np.flatnonzero(each[targets["image"]]), epochs=epochs, lr_scale=1) for each in subsets
+    classes: Sequence[RefinerClass],
+    images: Sequence[RefinerImage],
+    outputs: dict[int, HeadOutputs],
+    among: Mask,
+) -> list[ValidationSample]:
+    return [
+        ValidationSample(*classes[index], truth, own, images[at].image.rendered)
+        for at, of_image in outputs.items()
+        for index, truth in enumerate(images[at].truths)
+        if among[at] and truth and len((own := of_image.of_class(index)).boxes)
     ]
-    final_epochs, every_row = epochs * config.final_epochs_share, np.arange(len(targets))
-    return [*mlps, fit(mlps[0], rows=every_row, epochs=final_epochs, lr_scale=config.final_rate_share)]
 
 
-def _cross_validate(
-    images: Sequence[RefinerImage], folds: list[Mask], heads: list[RoiHead], workers: Workers, move: bool
-) -> dict[int, ValidationSample]:
-    """By image, the outputs for its proposals of the head that never saw it."""
-    samples: dict[int, ValidationSample] = {}
-    for members, head in zip(map(_members, folds), heads, strict=True):
-        results = workers.map(partial(_validation_sample, head, move), [images[at] for at in members])
-        samples.update(zip(members, results, strict=True))
-    return samples
-
-
-def _validation_sample(head: RoiHead, move: bool, source: RefinerImage) -> ValidationSample:
-    outputs = head.forward(source.image.planar(), source.proposals, move)
-    return ValidationSample(GroundTruth.of(source.image), outputs, source.image.rendered)
+def _detections(
+    classes: Sequence[RefinerClass], calibrations: Sequence[HeadCalibration], outputs: HeadOutputs
+) -> Detections:
+    groups = []
+    for index in np.unique(outputs.proposals.classes):
+        model, own = classes[index].model, outputs.of_class(index)
+        proposed = Detections(own.proposals.boxes, np.array(model.label), azimuths=own.proposals.azimuths)
+        found = own.refine(proposed, calibrations[index], model.symmetry)
+        groups.append(found[non_max_suppression(found.boxes, found.scores, model.nms)])
+    return Detections.concatenate(groups)

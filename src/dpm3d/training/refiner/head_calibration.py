@@ -2,6 +2,7 @@
 
 One rule holds for every head: it is used only if it lowers its validation loss, against the first stage
 alone, by more than a standard error. Weights that combine the two are MAP estimates under a Gaussian prior.
+Classes that share the heads share these weights too, since each alone may have few held-out objects.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,11 +17,11 @@ from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT
 from dpm3d.inference.refiner.refiner import HeadOutputs
-from dpm3d.model.model import Model, NmsConfig
-from dpm3d.model.refiner_weights import ELEVATION, OUTPUTS, SCORE_FEATURES, HeadCalibration
+from dpm3d.model.model import Model
+from dpm3d.model.refiner_weights import AZIMUTH_FEATURES, ELEVATION, SCORE_FEATURES, HeadCalibration
 from dpm3d.structures import boxes
-from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
+from dpm3d.training.config import TrainConfig
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
 _MIN_CASES = 12
@@ -32,6 +33,10 @@ _MIN_WEIGHT = 0.1
 
 
 class ValidationSample(NamedTuple):
+    """One class in one image."""
+
+    model: Model
+    iou_threshold: float
     truth: GroundTruth
     outputs: HeadOutputs
     rendered: bool
@@ -39,26 +44,36 @@ class ValidationSample(NamedTuple):
 
 def boxes_improve(samples: Sequence[ValidationSample]) -> bool:
     matched, objects = _best_matches(samples)
-    before, after = (_paired_ious(each, objects.boxes) for each in (matched.found.boxes, matched.boxes))
+    before, after = (_paired_ious(each, objects.boxes) for each in (matched.proposals.boxes, matched.boxes))
     return _is_gain(after - before)
 
 
 def calibrate_heads(
     samples: Sequence[ValidationSample],
     score_samples: Sequence[ValidationSample],
-    model: Model,
+    models: Sequence[Model],
+    objects: Sequence[Objects],
+    config: TrainConfig,
     *,
     moves_boxes: bool,
-    iou_threshold: float,
-    elevations: Floats,
-) -> HeadCalibration:
-    """`score_samples` are those on which the raw scores are unbiased. `elevations` are all the labels'."""
-    return HeadCalibration(
-        moves_boxes,
-        _score_weights(score_samples, model, iou_threshold),
-        _azimuth_weights(samples, model),
-        _elevation_line(samples, float(np.median(elevations))) if len(elevations) else None,
-    )
+) -> list[HeadCalibration]:
+    """For each class. `score_samples` are those with unbiased raw scores. `objects` are all of each class."""
+    score = _score_weights(score_samples, float(np.mean([model.threshold for model in models])))
+    azimuth, without_head = _azimuth_weights(samples, _azimuth_prior(samples, models, config))
+    calibrations = []
+    for model, labelled in zip(models, objects, strict=True):
+        posed = azimuth is not None and np.isfinite(labelled.azimuths).any()
+        elevations = labelled.elevations[np.isfinite(labelled.elevations)]
+        own = [sample for sample in samples if sample.model is model]
+        calibrations.append(
+            HeadCalibration(
+                moves_boxes,
+                score,
+                azimuth if posed else without_head if model.knows_azimuths else None,
+                _elevation_line(own, float(np.median(elevations))) if len(elevations) else None,
+            )
+        )
+    return calibrations
 
 
 def _is_gain(gains: Floats) -> bool:
@@ -73,21 +88,20 @@ def _paired_ious(first: Floats, second: Floats) -> Floats:
 
 def _best_matches(samples: Sequence[ValidationSample]) -> tuple[HeadOutputs, Objects]:
     """For each object that was found, before or after moving, its proposal with the best raw score."""
-    matched, objects = [HeadOutputs(Detections(), np.empty((0, 4)), np.empty((0, OUTPUTS)))], []
-    for truth, outputs, _ in samples:
-        order = np.argsort(-outputs.found.scores, kind="stable")
-        halfway = (outputs.found.boxes + outputs.boxes) / 2  # favours neither
-        indices = truth.match(halfway[order], MATCH_IOU)
-        matched.append(outputs.take(order[indices >= 0]))
-        objects.append(truth.objects[indices[indices >= 0]])
-    found, placed, rows = zip(*matched, strict=True)
-    joined = HeadOutputs(Detections.concatenate(found), np.vstack(placed), np.vstack(rows))
-    return joined, Objects.concatenate(objects)
+    matched, objects = [], []
+    for _, _, truth, outputs, _ in samples:
+        if truth.objects:
+            order = np.argsort(-outputs.proposals.scores, kind="stable")
+            halfway = (outputs.proposals.boxes + outputs.boxes) / 2  # favours neither
+            indices = truth.match(halfway[order], MATCH_IOU)
+            matched.append(outputs.take(order[indices >= 0]))
+            objects.append(truth.objects[indices[indices >= 0]])
+    return HeadOutputs.joined(matched), Objects.concatenate(objects)
 
 
-def _score_weights(samples: Sequence[ValidationSample], model: Model, iou_threshold: float) -> Floats:
-    prior = _SCORE_PRIOR - (_SCORE_PRIOR[1] * model.threshold, 0, 0, 0)
-    features, is_true = _survivors(samples, prior, model.nms, iou_threshold)
+def _score_weights(samples: Sequence[ValidationSample], raw_threshold: float) -> Floats:
+    prior = _SCORE_PRIOR - (_SCORE_PRIOR[1] * raw_threshold, 0, 0, 0)
+    features, is_true = _survivors(samples, prior)
     raw_only = _logistic_fit(features, is_true, prior, with_heads=False)
     with_heads = _logistic_fit(features, is_true, prior, with_heads=True)
     signs = np.where(is_true, 1, -1)
@@ -95,17 +109,15 @@ def _score_weights(samples: Sequence[ValidationSample], model: Model, iou_thresh
     if is_true.sum() < _MIN_CASES or not _is_gain(gains):
         return raw_only
     # New weights let other boxes survive, and it is those that must be calibrated.
-    return _logistic_fit(*_survivors(samples, with_heads, model.nms, iou_threshold), prior, with_heads=True)
+    return _logistic_fit(*_survivors(samples, with_heads), prior, with_heads=True)
 
 
-def _survivors(
-    samples: Sequence[ValidationSample], weights: Floats, nms: NmsConfig, iou_threshold: float
-) -> tuple[Floats, Mask]:
+def _survivors(samples: Sequence[ValidationSample], weights: Floats) -> tuple[Floats, Mask]:
     """The features of the detections that survive NMS and are not ignored, and which are true positives."""
     features: list[Floats] = [np.empty((0, SCORE_FEATURES))]
     labels: list[Mask] = [np.empty(0, bool)]
-    for truth, outputs, _ in samples:
-        kept = non_max_suppression(outputs.boxes, outputs.score_features @ weights, nms)
+    for model, iou_threshold, truth, outputs, _ in samples:
+        kept = non_max_suppression(outputs.boxes, outputs.score_features @ weights, model.nms)
         is_true = truth.match(outputs.boxes[kept], iou_threshold) >= 0
         counted = is_true | ~truth.ignores(outputs.boxes[kept])
         features.append(outputs.score_features[kept[counted]])
@@ -127,41 +139,56 @@ def _logistic_fit(features: Floats, is_true: Mask, prior: Floats, with_heads: bo
     return weights
 
 
-def _azimuth_weights(samples: Sequence[ValidationSample], model: Model) -> Floats | None:
+def _azimuth_prior(
+    samples: Sequence[ValidationSample], models: Sequence[Model], config: TrainConfig
+) -> Floats:
     """Weights of the head's log density, and of the cosines to the view and to its axis.
 
-    The prior trusts head and view alike, and takes a view's axis to be right within half the views' spacing.
+    A head on HOG is trusted like the view, whose axis is taken to be right within half the views' spacing.
+    A deep head is trusted alone, but less if it has seen only renderings, which make it overconfident.
+    """
+    if config.refiner_kind == "deep":
+        has_photos = any(sample.truth.objects and not sample.rendered for sample in samples)
+        return np.array([1.0 if has_photos else config.refiner.rendered_azimuth_weight, 0, 0])
+    views = min(len({view.azimuth for view in model.views}) for model in models)
+    return np.array([1, 1, (views / (2 * np.pi)) ** 2])
+
+
+def _azimuth_weights(samples: Sequence[ValidationSample], prior: Floats) -> tuple[Floats | None, Floats]:
+    """With the head, or None if that is no gain; and without it.
+
     A weight is fitted only to labels that can measure it: those of photos, and for the axis exact ones.
     """
-    prior = np.array([1, 1, (len({view.azimuth for view in model.views}) / (2 * np.pi)) ** 2])
-    photos = _posed_matches([sample for sample in samples if not sample.rendered])
-    photo_nll = _azimuth_nll(*photos, model.symmetry)
-    axis_bounds = (0, None) if photos[1].exact_azimuths.any() else (prior[2], prior[2])
+    photos = [sample for sample in samples if not sample.rendered]
+    photo_nll = _azimuth_nll(photos)
+    axis_bounds = (0, None) if _best_matches(photos)[1].exact_azimuths.any() else (prior[2], prior[2])
 
-    def fitted(head_bounds: tuple[float, float | None]) -> Floats:
+    def fitted(mean: Floats, head_bounds: tuple[float, float | None]) -> Floats:
         def loss(weights: Floats) -> float:
-            return float(photo_nll(weights).sum() + ((weights - prior) ** 2).sum() / 2)
+            return float(photo_nll(weights).sum() + ((weights - mean) ** 2).sum() / 2)
 
-        weights: Floats = minimize(loss, prior, bounds=[head_bounds, (0, None), axis_bounds]).x
+        weights: Floats = minimize(loss, mean, bounds=[head_bounds, (0, None), axis_bounds]).x
         return weights
 
-    with_head, without_head = fitted((_MIN_WEIGHT, None)), fitted((0, 0))
-    nll = _azimuth_nll(*_posed_matches(samples), model.symmetry)
-    if _is_gain(nll(without_head) - nll(with_head)):
-        return with_head
-    return without_head if model.knows_azimuths else None
+    with_head, without_head = fitted(prior, (_MIN_WEIGHT, None)), fitted(np.array([0, 1, prior[2]]), (0, 0))
+    nll = _azimuth_nll(samples)
+    return with_head if _is_gain(nll(without_head) - nll(with_head)) else None, without_head
 
 
-def _posed_matches(samples: Sequence[ValidationSample]) -> tuple[HeadOutputs, Objects]:
-    matched, objects = _best_matches(samples)
-    posed = np.flatnonzero(np.isfinite(objects.azimuths))
-    return matched.take(posed), objects[posed]
-
-
-def _azimuth_nll(matched: HeadOutputs, objects: Objects, symmetry: int) -> Callable[[Floats], Floats]:
+def _azimuth_nll(samples: Sequence[ValidationSample]) -> Callable[[Floats], Floats]:
     """Each label's negative log likelihood, as a function of the weights."""
-    features = matched.azimuth_features(symmetry)
-    log_targets = np.log(azimuth_density.soft_targets(objects.azimuths, objects.azimuth_tolerances, symmetry))
+    phases = len(azimuth_density.PHASES)
+    by_symmetry: list[tuple[Floats, Floats]] = [
+        (np.empty((0, phases, AZIMUTH_FEATURES)), np.empty((0, phases)))
+    ]
+    for symmetry in sorted({sample.model.symmetry for sample in samples}):
+        matched, objects = _best_matches([sample for sample in samples if sample.model.symmetry == symmetry])
+        posed = np.isfinite(objects.azimuths)
+        targets = azimuth_density.soft_targets(
+            objects.azimuths[posed], objects.azimuth_tolerances[posed], symmetry
+        )
+        by_symmetry.append((matched.take(posed).azimuth_features(symmetry), np.log(targets)))
+    features, log_targets = map(np.concatenate, zip(*by_symmetry, strict=True))
 
     def nll(weights: Floats) -> Floats:
         logits = features @ weights

@@ -1,94 +1,186 @@
 """The heads' training samples: crops of jittered ground-truth boxes and proposals."""
 
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from dpm3d.arrays import Array, Floats
+from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.features.extractor import Extractor
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, mirrored_deltas
-from dpm3d.model.refiner_weights import CropPca
+from dpm3d.inference.refiner.proposals import Proposals
+from dpm3d.model.refiner_weights import CropPca, input_count
+from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
-from dpm3d.structures.detections import Detections
-from dpm3d.training.config import RefinerConfig
+from dpm3d.structures.objects import Objects
+from dpm3d.training.config import HeadConfig
 from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.data.training_set import merged
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
-TARGET = np.dtype(
-    [
-        ("deltas", "f4", 4),
-        ("iou_labels", "f4", 2),
-        ("elevation", "f4"),
-        ("azimuth", "f4"),
-        ("tolerance", "f4"),
-        ("image", "i4"),
-    ]
-)
-"""A NaN target adds no loss."""
 _IOU_THRESHOLDS = (MATCH_IOU, 0.72)
 """Each IoU logit has a soft label: whether the IoU is above its threshold."""
 _IOU_SOFTNESS = 0.04
+_CLASS_BALANCE = 0.5
+"""An object is sampled in inverse proportion to its class's count, to this power."""
+
+
+def target_dtype(classes: int) -> np.dtype[np.void]:
+    """A NaN target adds no loss. All but the IoU labels are of the nearest object, whose class is `label`.
+
+    `phase` and `tolerance` are the azimuth's, times the class's symmetry. With `side_only`, the label is
+    coarse where others of its class are exact.
+    """
+    numbers = [(name, "f4") for name in ("elevation", "phase", "tolerance")]
+    return np.dtype(
+        [
+            ("deltas", "f4", 4),
+            ("iou_labels", "f4", (classes, 2)),
+            *numbers,
+            ("side_only", "?"),
+            ("label", "i4"),
+            ("image", "i4"),
+        ]
+    )
 
 
 class RefinerImage(NamedTuple):
     image: TrainingImage
-    found: Detections | None
-    """The first stage's proposals, or None if the image was not scanned."""
+    """With the objects of all classes."""
+    truths: tuple[GroundTruth | None, ...]
+    """For each class, or None if the image is not labelled for it."""
+    proposals: Proposals | None
+    """None if the image was not scanned."""
 
-    @property
-    def proposals(self) -> Detections:
-        return self.found or Detections()
+
+def refiner_images(
+    images_by_class: Sequence[Sequence[TrainingImage]], proposals: Mapping[int, Proposals]
+) -> list[RefinerImage]:
+    """`proposals` are by image number. A rendering of one class is a negative for the others."""
+    truths = [{image.number: GroundTruth.of(image) for image in images} for images in images_by_class]
+    return [
+        RefinerImage(
+            image,
+            tuple(own.get(image.number, _NOTHING if image.rendered else None) for own in truths),
+            proposals.get(image.number),
+        )
+        for image in merged(images_by_class)
+    ]
 
 
-class SamplingQuota(NamedTuple):
-    """How many samples to draw from one image."""
+_NOTHING = GroundTruth(Objects(), Objects())
 
-    number: int
+
+class _Quota(NamedTuple):
+    position: int
     source: RefinerImage
+    negatives: Floats
     around_objects: int
-    around_proposals: int
+    around_negatives: int
 
 
-def draw_samples(
-    encoding: CropPca, config: RefinerConfig, mirror: bool, seed: int, quota: SamplingQuota
-) -> tuple[Array, Array]:
-    """The inputs and the targets."""
-    random, image = np.random.default_rng([seed, quota.number]), quota.source.image
-    windows = np.vstack(
-        [
-            _jittered(image.targets.boxes, quota.around_objects, config.object_jitter, random),
-            _jittered(quota.source.proposals.boxes, quota.around_proposals, config.proposal_jitter, random),
+@dataclass(frozen=True)
+class Sampler:
+    encodings: tuple[CropPca, ...]
+    features: Extractor
+    symmetries: tuple[int, ...]
+    config: HeadConfig
+    mirror: bool
+    seed: int
+
+    def draw(
+        self, images: Sequence[RefinerImage], negatives: Sequence[Floats], memory: int, workers: Workers
+    ) -> tuple[Array, Array]:
+        """The inputs and targets. `negatives` holds each image's boxes from the stage before, best first."""
+        dtype, width = target_dtype(len(self.symmetries)), input_count(self.encodings)
+        counts = np.array([[len(truth.objects) if truth else 0 for truth in each.truths] for each in images])
+        weights = counts.sum(axis=0).clip(1) ** -_CLASS_BALANCE
+        total = min(self.config.samples * math.sqrt(counts.sum()), memory // (width + dtype.itemsize))
+        around_objects = _apportion(counts @ weights, (1 - self.config.proposal_share) * total)
+        around_negatives = _apportion(np.array([*map(len, negatives)]), self.config.proposal_share * total)
+        quotas = map(_Quota, range(len(images)), images, negatives, around_objects, around_negatives)
+        inputs, targets, count = np.empty((int(total), width), np.int8), np.empty(int(total), dtype), 0
+        wanted = (quota for quota in quotas if quota.around_objects + quota.around_negatives)
+        for new_inputs, new_targets in workers.map(partial(self._from_image, weights), wanted):
+            rows = slice(count, count + len(new_inputs))
+            inputs[rows], targets[rows], count = new_inputs, new_targets, rows.stop
+        targets = targets[:count]
+        exact = np.isfinite(targets["phase"]) & (targets["tolerance"] == 0)
+        targets["side_only"] = np.isin(targets["label"], targets["label"][exact]) & ~exact
+        return inputs[:count], targets
+
+    def _from_image(self, class_weights: Floats, quota: _Quota) -> tuple[Array, Array]:
+        random, (image, truths, _) = np.random.default_rng([self.seed, quota.position]), quota.source
+        objects = [
+            (box, class_weights[at])
+            for at, truth in enumerate(truths)
+            if truth
+            for box in truth.objects.boxes
         ]
-    )
-    windows = boxes.clip(windows, *image.size)
-    windows = windows[boxes.sizes(windows).min(axis=1) >= 1]
-    flipped = mirror & (random.random(len(windows)) < 0.5)
-    targets = _targets(GroundTruth.of(image), windows, config.regression_iou)
-    targets["image"] = quota.number
-    targets["deltas"][flipped] = mirrored_deltas(targets["deltas"][flipped])
-    targets["azimuth"][flipped] *= -1
-    return Cropper(image.planar()).inputs(encoding, windows, flipped[:, None]), targets
+        repeats = _apportion(
+            np.array([weight for _, weight in objects]), quota.around_objects, random.random()
+        )
+        windows = np.vstack(
+            [
+                _jittered(
+                    np.reshape([box for box, _ in objects], (-1, 4)).repeat(repeats, axis=0),
+                    self.config.object_jitter,
+                    random,
+                ),
+                _jittered(
+                    np.resize(quota.negatives, (quota.around_negatives, 4)),
+                    self.config.proposal_jitter,
+                    random,
+                ),
+            ]
+        )
+        windows = boxes.clip(windows, *image.size)
+        windows = windows[boxes.sizes(windows).min(axis=1) >= 1]
+        flipped: Mask = self.mirror & (random.random(len(windows)) < 0.5)
+        targets = self._targets(truths, windows)
+        targets["image"] = quota.position
+        targets["deltas"][flipped] = mirrored_deltas(targets["deltas"][flipped])
+        targets["phase"][flipped] *= -1
+        return Cropper(image.load(), self.features).inputs(self.encodings, windows, flipped[:, None]), targets
+
+    def _targets(self, truths: Sequence[GroundTruth | None], windows: Floats) -> Array:
+        targets, best = np.zeros(len(windows), target_dtype(len(truths))), np.zeros(len(windows))
+        for name in ("deltas", "iou_labels", "elevation", "phase"):
+            targets[name] = np.nan
+        for label, truth in enumerate(truths):
+            if truth is None:
+                continue
+            if not (truth.objects or truth.ignored):
+                targets["iou_labels"][:, label] = 0
+                continue
+            matched, ious = truth.nearest(windows)
+            counted = (ious >= MATCH_IOU) | ~truth.ignores(windows)
+            targets["iou_labels"][counted, label] = expit(
+                (ious[counted, None] - _IOU_THRESHOLDS) / _IOU_SOFTNESS
+            )
+            rows = np.flatnonzero((ious >= self.config.regression_iou) & (ious > best))
+            nearest, on_it = truth.objects[matched[rows]], np.where(ious[rows] >= MATCH_IOU, 1, np.nan)
+            best[rows], targets["label"][rows] = ious[rows], label
+            targets["deltas"][rows] = encode_deltas(windows[rows], nearest.boxes)
+            targets["elevation"][rows] = on_it * nearest.elevations / ELEVATION_UNIT
+            targets["phase"][rows] = on_it * nearest.azimuths * self.symmetries[label]
+            targets["tolerance"][rows] = nearest.azimuth_tolerances * self.symmetries[label]
+        return targets
 
 
-def _jittered(
-    sources: Floats, count: int, spread: tuple[float, float], random: np.random.Generator
-) -> Floats:
-    """`count` boxes, from each source in turn."""
-    windows = np.resize(sources, (count, 4))
-    noise = random.normal(size=(count, 4)) * random.uniform(*spread, (count, 1))
+def _apportion(weights: Floats, total: float, offset: float = 0.5) -> list[int]:
+    """Whole numbers in proportion to the weights, by systematic sampling."""
+    ends = np.floor(np.cumsum([0, *weights]) / (weights.sum() or 1) * int(total) + min(offset, 0.999))
+    shares: list[int] = np.diff(ends).astype(int).tolist()
+    return shares
+
+
+def _jittered(windows: Floats, spread: tuple[float, float], random: np.random.Generator) -> Floats:
+    noise = random.normal(size=windows.shape) * random.uniform(*spread, (len(windows), 1))
     jittered: Floats = windows + noise * np.tile(boxes.sizes(windows), 2)
     return jittered
-
-
-def _targets(truth: GroundTruth, windows: Floats, regression_iou: float) -> Array:
-    targets = np.full(len(windows), np.array((np.nan, np.nan, np.nan, np.nan, 0, 0), TARGET))
-    matched, ious = truth.nearest(windows)
-    movable, positive = ious >= regression_iou, ious >= MATCH_IOU
-    counted = positive | ~truth.ignores(windows)
-    targets["iou_labels"][counted] = expit((ious[counted, None] - _IOU_THRESHOLDS) / _IOU_SOFTNESS)
-    targets["deltas"][movable] = encode_deltas(windows[movable], truth.objects.boxes[matched[movable]])
-    seen = truth.objects[matched[positive]]
-    targets["elevation"][positive] = seen.elevations / ELEVATION_UNIT
-    targets["azimuth"][positive], targets["tolerance"][positive] = seen.azimuths, seen.azimuth_tolerances
-    return targets
