@@ -32,6 +32,9 @@ class Detections(Objects):
     cuboids: Floats = column(np.nan, float, (0, 2))
     """(N, 8, 2) projected corners of the 3D box, in the order of `itertools.product((-1, 1), repeat=3)`
     over x, y and z. 3D models only."""
+    azimuth_densities: Floats = column(np.nan, np.float32, (0,))
+    """(N, 120) probabilities of azimuths at equal steps from 0, over one period of the object's symmetry.
+    Models with a refiner only."""
     image: Pixels | None = None
     """The image that was searched, for drawing."""
 

@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.errors import InputError
+
+NO_TRACK = -1
 
 
 def column(missing: object, dtype: type, shape: tuple[int, ...] = ()) -> Any:
@@ -37,6 +39,8 @@ class Objects:
     """The fraction outside the image; VOC's yes-or-no flag is 1 or 0."""
     occlusions: Floats = column(0.0, float)
     """KITTI's levels: 0 visible, 1 partly hidden, 2 largely hidden, 3 unknown."""
+    tracks: Ints = column(NO_TRACK, int)
+    """A number from 0 up that one object keeps from frame to frame, or -1 (`NO_TRACK`) for none."""
     instances: Array = column("", object)
     """A name shared by all images of one physical object, or empty."""
 
@@ -97,7 +101,8 @@ class Objects:
 
 def _widened(pieces: list[Array], missing: float) -> list[Array]:
     width = max(piece.shape[1] for piece in pieces)
+    kept = [(0, 0)] * (pieces[0].ndim - 2)
     return [
-        np.pad(piece, [(0, 0), (0, width - piece.shape[1]), (0, 0)], constant_values=missing)
+        np.pad(piece, [(0, 0), (0, width - piece.shape[1]), *kept], constant_values=missing)
         for piece in pieces
     ]

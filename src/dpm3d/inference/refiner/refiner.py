@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.inference.nms import apart_by_class, non_max_suppression
@@ -81,6 +81,7 @@ class HeadOutputs(NamedTuple):
         if calibration.azimuth is not None:
             log_densities = self.azimuth_features(symmetry) @ calibration.azimuth
             azimuths, columns["azimuth_confidences"] = azimuth_density.estimate(log_densities, symmetry)
+            columns["azimuth_densities"] = softmax(log_densities, axis=1)
             columns["azimuths"] = azimuths if calibration.azimuth[0] else found.azimuths
         if calibration.elevation:
             elevations = np.polyval(calibration.elevation, self.outputs[:, ELEVATION])
