@@ -121,7 +121,8 @@ def test_streamed_rows_lead_from_the_files_folder(tmp_path):
     writer.write(Picture("a", tmp_path / "a.jpg", Objects([[1, 2, 3, 100 / 3]], "car", 0.5, 0)))
     writer.write(Picture("b", tmp_path / "out/b.jpg"))
     assert stream.getvalue().splitlines() == [
-        "image,label,x1,y1,x2,y2,score,azimuth,azimuth_confidence,elevation",
-        "../a.jpg,car,1,2,3,33.3333,0.5,0,,",
-        "b.jpg,,,,,,,,,",
+        "image,label,x1,y1,x2,y2,score,azimuth,azimuth_confidence,elevation,"
+        "view,roll,x,y,z,qw,qx,qy,qz,size_x,size_y,size_z",
+        "../a.jpg,car,1,2,3,33.3333,0.5,0,,,front" + "," * 11,
+        "b.jpg" + "," * 21,
     ]

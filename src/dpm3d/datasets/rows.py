@@ -4,13 +4,12 @@ import functools
 import math
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dpm3d.structures import boxes, viewpoints
-from dpm3d.structures.objects import Objects
+from dpm3d.structures import boxes, poses, viewpoints
+from dpm3d.structures.objects import POSE_FIELDS, Objects
 
 Row: TypeAlias = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""
@@ -25,7 +24,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _SIDE_AZIMUTHS = {name.replace("-", "_"): azimuth for azimuth, name in viewpoints.SIDES.items()}
 _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unknown", "__undefined__"}
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_DEFAULTS = {spec.name: spec.metadata["missing"] for spec in fields(Objects) if spec.metadata}
+_DEFAULTS = {name: values[0] for name, values in Objects(np.zeros((1, 4))).columns().items()}
+_QUATERNION_TOLERANCE = 0.02
 _LARGEST = 1e15
 """Far above any coordinate or score, and small enough that areas cannot overflow."""
 
@@ -123,6 +123,7 @@ ATTRIBUTES = {
     "azimuth_tolerance": Attribute("azimuth_tolerances", _parse_angle),
     "azimuth_confidence": Attribute("azimuth_confidences", parse_number),
     "elevation": Attribute("elevations", _parse_angle),
+    "roll": Attribute("rolls", _parse_angle),
     "difficult": Attribute("difficult", _parse_flag),
     "iscrowd": Attribute("crowd", _parse_flag),
     "truncated_share": Attribute("truncations", parse_number),
@@ -130,6 +131,8 @@ ATTRIBUTES = {
     "instance": Attribute("instances", lambda text, _: text),
 }
 """What an object may carry beside its box and label, by the name that CSV, COCO and CVAT files give it."""
+POSE_NAMES = tuple(name for names in POSE_FIELDS.values() for name in names)
+"""Further attributes, which count only in whole groups: a lone `x` or `y` may mean anything."""
 
 
 def parse_attributes(named: Mapping[str, object]) -> Row:
@@ -145,6 +148,20 @@ def parse_attributes(named: Mapping[str, object]) -> Row:
             row[ATTRIBUTES[name].column] = ATTRIBUTES[name].parse(text, name)
     if row.get("azimuth_tolerances", 0) < 0:
         raise ValueError("azimuth_tolerance must not be negative")
+    return row | _parse_pose(named)
+
+
+def _parse_pose(named: Mapping[str, object]) -> Row:
+    row: Row = {}
+    for column, names in POSE_FIELDS.items():
+        if all(name in named for name in names) and not all(is_unknown(str(named[name])) for name in names):
+            row[column] = [parse_number(named[name], name) for name in names]
+    if "rotations" in row:
+        if abs(math.hypot(*row["rotations"]) - 1) > _QUATERNION_TOLERANCE:
+            raise ValueError("qw, qx, qy and qz must be a quaternion of length 1")
+        row["rotations"] = poses.rotation_of(row["rotations"])
+    if min(row.get("dimensions", [1])) <= 0:
+        raise ValueError("size_x, size_y and size_z must be above 0")
     return row
 
 
@@ -163,13 +180,19 @@ def gather(rows: Sequence[Row]) -> Objects:
 
 
 def stated_attributes(objects: Objects) -> list[dict[str, Any]]:
-    """For each object, the `ATTRIBUTES` that differ from their defaults."""
+    """For each object, the `ATTRIBUTES` that differ from their defaults, its pose, and a result's view."""
     stated: list[dict[str, Any]] = [{} for _ in range(len(objects))]
     for name, attribute in ATTRIBUTES.items():
         values, default = getattr(objects, attribute.column), _DEFAULTS[attribute.column]
         known = ~np.isnan(values) if attribute.is_numeric else True
         for row in np.flatnonzero(known & (values != default)):
             stated[row][name] = values.item(row)
+    for name, values in objects.pose_fields().items():
+        for row in np.flatnonzero(np.isfinite(values)):
+            stated[row][name] = values.item(row)
+    for attributes, view in zip(stated, objects.views, strict=True):
+        if view and "score" in attributes:
+            attributes["view"] = view
     return stated
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.layout import relative_name
-from dpm3d.datasets.rows import ATTRIBUTES, stated_attributes
+from dpm3d.datasets.rows import ATTRIBUTES, POSE_NAMES, stated_attributes
 from dpm3d.errors import InputError
 from dpm3d.io.images import without_ending
 
@@ -22,7 +22,7 @@ def name_from(folder: Path, picture: Picture) -> str:
 
 def used_attributes(dataset: Dataset) -> list[str]:
     used = {name for picture in dataset for stated in stated_attributes(picture.objects) for name in stated}
-    return [name for name in ATTRIBUTES if name in used]
+    return [name for name in (*ATTRIBUTES, *POSE_NAMES) if name in used]
 
 
 def has_splits(dataset: Dataset) -> bool:

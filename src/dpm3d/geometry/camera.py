@@ -113,9 +113,7 @@ class Camera:
     @cached_property
     def axes(self) -> Floats:
         """Rows: the picture's right, its down and the optical axis, in the object frame."""
-        cos, sin = np.cos(np.radians(self.roll)), np.sin(np.radians(self.roll))
-        roll: Floats = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        return roll @ camera_axes(self.azimuth, self.elevation)
+        return camera_axes(self.azimuth, self.elevation, self.roll)
 
     @cached_property
     def pinhole(self) -> PinholeCamera:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dpm3d.arrays import Floats, Mask, Pixels
+from dpm3d.arrays import Array, Floats, Mask, Pixels
 from dpm3d.errors import InputError
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.structures.drawing import draw_objects
@@ -78,11 +78,14 @@ class Detections(Objects):
             data={"class_name": self.labels.astype(str), **self._viewpoints()},
         )
 
-    def _viewpoints(self) -> dict[str, Floats]:
+    def _viewpoints(self) -> dict[str, Array]:
         return {
             "azimuth": self.azimuths.copy(),
             "azimuth_confidence": self.azimuth_confidences.copy(),
             "elevation": self.elevations.copy(),
+            "view": self.views.astype(str),
+            "roll": self.rolls.copy(),
+            **self.pose_fields(),
         }
 
     def _repr_png_(self) -> bytes | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,14 @@ from numpy.typing import ArrayLike
 
 from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.errors import InputError
+from dpm3d.structures import poses, viewpoints
+
+POSE_FIELDS = {
+    "positions": ("x", "y", "z"),
+    "rotations": ("qw", "qx", "qy", "qz"),
+    "dimensions": ("size_x", "size_y", "size_z"),
+}
+"""The names under which tables hold these columns, a number to each."""
 
 NO_TRACK = -1
 
@@ -43,6 +52,16 @@ class Objects:
     """A number from 0 up that one object keeps from frame to frame, or -1 (`NO_TRACK`) for none."""
     instances: Array = column("", object)
     """A name shared by all images of one physical object, or empty."""
+    rolls: Floats = column(np.nan, float)
+    """Degrees by which the object is turned clockwise about the line of sight."""
+    positions: Floats = column(np.nan, float, (3,))
+    """(N, 3): the centre of the 3D box in the camera frame (x right, y down, z ahead), in metres."""
+    rotations: Floats = column(np.nan, float, (3, 3))
+    """(N, 3, 3): from the object frame (x forward, y left, z up) to the camera frame."""
+    dimensions: Floats = column(np.nan, float, (3,))
+    """(N, 3): the 3D box's sides along the object's x, y and z, in metres."""
+    mesh_poses: Floats = column(np.nan, float, (4, 4))
+    """(N, 4, 4): from the axes and origin of the object's own mesh file to the camera frame, in metres."""
 
     def __post_init__(self) -> None:
         boxes = np.asarray(self.boxes, float)
@@ -58,7 +77,8 @@ class Objects:
         values: Array = np.asarray(missing if given is None else given, dtype)
         if values.ndim == 0:
             return np.full((len(self), *shape), values, dtype)
-        if len(values) != len(self) or values.ndim != 1 + len(shape):
+        fits = values.ndim == 1 + len(shape) and (0 in shape or values.shape[1:] == shape)
+        if len(values) != len(self) or not fits:
             raise InputError(f"{name} has shape {values.shape}, which does not fit {len(self)} boxes")
         return values
 
@@ -79,6 +99,16 @@ class Objects:
         exact: Mask = np.isfinite(self.azimuths) & (self.azimuth_tolerances == 0)
         return exact
 
+    @property
+    def views(self) -> Array:
+        """The side that the camera sees of each, such as "front-left", or "" without an azimuth."""
+        return viewpoints.names_of(self.azimuths)
+
+    def pose_fields(self) -> dict[str, Floats]:
+        """The `POSE_FIELDS`, each (N,). A rotation becomes a quaternion."""
+        numbers = np.hstack([self.positions, poses.quaternions_of(self.rotations), self.dimensions])
+        return dict(zip(chain(*POSE_FIELDS.values()), numbers.T, strict=True))
+
     def labelled(self, label: str) -> Mask:
         """Which rows carry this label, whatever its case."""
         folded = label.casefold()
@@ -93,7 +123,7 @@ class Objects:
         for spec in fields(cls):
             if spec.metadata:
                 pieces = [getattr(group, spec.name) for group in groups]
-                if spec.metadata["shape"]:
+                if 0 in spec.metadata["shape"]:
                     pieces = _widened(pieces, spec.metadata["missing"])
                 joined[spec.name] = np.concatenate(pieces)
         return replace(groups[0], **joined)

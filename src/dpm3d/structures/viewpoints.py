@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpm3d.arrays import Floats, Ints
+from dpm3d.arrays import Array, Floats, Ints
 
 COARSE_TOLERANCE = 45.0
 """How far the true azimuth may lie from a coarse label such as VOC's `Left`."""
@@ -50,13 +50,22 @@ def bin_of(azimuths: ArrayLike, bins: int) -> Ints:
     return index
 
 
-def camera_axes(azimuth: float, elevation: float) -> Floats:
-    """Rows: the image's right, its down and the direction of sight, in the object frame.
+def names_of(azimuths: Floats) -> Array:
+    """The nearest of the eight `SIDES` to each azimuth, or "" where there is none."""
+    names = np.array(list(SIDES.values()), object)[bin_of(np.nan_to_num(azimuths), len(SIDES))]
+    return np.where(np.isfinite(azimuths), names, "")
+
+
+def camera_axes(azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0) -> Floats:
+    """(..., 3, 3). Rows: the image's right, its down and the direction of sight, in the object frame.
 
     The object frame has x forward, y to the object's left and z up. The camera lies along
-    (cos a cos e, sin a cos e, sin e) and looks at the origin.
+    (cos a cos e, sin a cos e, sin e) and looks at the origin. Roll turns the object clockwise in the image.
     """
-    a, e = np.radians([azimuth, elevation])
-    sight = -np.array([np.cos(a) * np.cos(e), np.sin(a) * np.cos(e), np.sin(e)])
-    right = np.array([-np.sin(a), np.cos(a), 0.0])
-    return np.array([right, np.cross(sight, right), sight])
+    angles = np.radians(np.broadcast_arrays(azimuth, elevation, roll))
+    (cos_a, cos_e, cos_r), (sin_a, sin_e, sin_r) = np.cos(angles), np.sin(angles)
+    right = np.array([-sin_a, cos_a, 0 * cos_a])
+    down = np.array([cos_a * sin_e, sin_a * sin_e, -cos_e])
+    sight = np.array([-cos_a * cos_e, -sin_a * cos_e, -sin_e])
+    axes = np.array([cos_r * right - sin_r * down, sin_r * right + cos_r * down, sight])
+    return np.ascontiguousarray(np.moveaxis(axes, (0, 1), (-2, -1)))

@@ -14,6 +14,7 @@ from dpm3d.datasets.formats.csv_headers import BOX_SIZE, CORNERS, NUMERIC, REQUI
 from dpm3d.datasets.layout import Layout, files_by_split, split_named_by
 from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
 from dpm3d.datasets.rows import (
+    POSE_NAMES,
     PRECISION,
     Row,
     gather,
@@ -31,7 +32,7 @@ from dpm3d.datasets.writing import has_splits, name_from, used_attributes
 from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.io.images import image_size
 
-DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation")
+DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation", "view", "roll", *POSE_NAMES)
 _SPLIT_JOINER = "+"
 
 
@@ -167,10 +168,17 @@ def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
     label = parse_label(cells["label"])
     x1, y1, x2, y2 = (parse_number(cells[name], name) for name in names)
     box = [x1, y1, x2, y2] if names == CORNERS else [x1, y1, x1 + x2, y1 + y2]
-    rows.objects.append({**label, "boxes": box, **parse_attributes(cells)})
+    rows.objects.append({**label, "boxes": box, **_theta_as_roll(cells), **parse_attributes(cells)})
     size = parse_size(cells.get("image_width"), cells.get("image_height"))
     if size and not math.dist(size, (x2 - x1, y2 - y1)) < 2:  # some tools mean the box's width and height
         rows.size = size
+
+
+def _theta_as_roll(cells: dict[str, str]) -> Row:
+    """Beside an azimuth and an elevation, `theta` is PASCAL3D+'s in-plane angle, which runs anticlockwise."""
+    if any(is_unknown(cells.get(name, "")) for name in ("azimuth", "elevation", "theta")):
+        return {}
+    return {"rolls": -parse_attributes({"roll": cells["theta"]})["rolls"]}
 
 
 def _in_pixels(picture: Picture) -> Picture:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dpm3d.datasets.formats.other_tools import refuse_if_known
-from dpm3d.datasets.rows import ATTRIBUTES, keyword
+from dpm3d.datasets.rows import ATTRIBUTES, POSE_NAMES, keyword
 from dpm3d.datasets.spreadsheet import Header, Table
 from dpm3d.errors import InputError
 from dpm3d.io.images import is_image_name
@@ -16,6 +16,8 @@ NUMERIC = (
     *BOX_SIZE,
     "image_width",
     "image_height",
+    "theta",
+    *POSE_NAMES,
     *(name for name, attribute in ATTRIBUTES.items() if attribute.is_numeric),
 )
 
@@ -57,7 +59,8 @@ def is_foreign(table: Table) -> bool:
 
 def _read_header(cells: list[str]) -> Header:
     titles = [keyword(cell) for cell in cells]
-    columns = {name: titles.index(name) for name in (*REQUIRED, *ATTRIBUTES, "split") if name in titles}
+    known = (*REQUIRED, *ATTRIBUTES, *POSE_NAMES, "theta", "split")
+    columns = {name: titles.index(name) for name in known if name in titles}
     if columns.keys() >= set(REQUIRED):
         return Header(columns, [])
     if _is_retinanet_row(cells):

@@ -98,4 +98,6 @@ def _parse_object(entry: dict[str, Any]) -> Row:
         for name, column in (("azimuth", "azimuths"), ("elevation", "elevations")):
             if np.size(angle := view.get(name + fitted, [])):
                 row[column] = parse_number(angle, name)
+        if not fitted and np.size(theta := view.get("theta", [])):
+            row["rolls"] = -parse_number(theta, "theta")
     return row
