@@ -73,7 +73,7 @@ def views(bench: Bench) -> None:
     many = dpm3d.calibrate(dpm3d.Detector(widened(bench.detector.model, views=36, parts=12)), bench.train)
     pictures, rows = mosaics(bench.test, *TILE, 8), []
     for detector in (bench.detector, many):
-        compiled = detector.class_detectors()[0].compiled
+        compiled = detector.pipeline().classes[0].compiled
         filters = len(compiled.root_blocks) + len(compiled.part_filters)
         exact, fast = (picture_seconds(detector, pictures, runs=1, fast=fast) for fast in MODES.values())
         name = f"{len(compiled)} views of {detector.model.part_count} parts"

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import dpm3d
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,6 +26,17 @@ def shared_data():
     if not folder:
         pytest.skip("DPM3D_DATA does not name the folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def networks():
+    """The real pretrained networks. With DPM3D_REQUIRE_NETWORKS set, as in CI, their absence is a failure."""
+    try:
+        dpm3d.download()
+    except dpm3d.InputError as error:
+        if os.environ.get("DPM3D_REQUIRE_NETWORKS"):
+            raise
+        pytest.skip(f"the pretrained networks cannot be had: {error}")
 
 
 @pytest.fixture(scope="session")

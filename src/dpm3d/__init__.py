@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dpm3d.geometry.visibility import cube_visibility as cube_visibility
     from dpm3d.metrics import Evaluation as Evaluation
     from dpm3d.metrics import evaluate as evaluate
+    from dpm3d.networks.download import download as download
     from dpm3d.pose.matching import Match as Match
     from dpm3d.pose.matching import match as match
     from dpm3d.pose.matching import place_parts as place_parts
@@ -51,6 +52,7 @@ _HOMES = {
     "calibrate": "training.postfit.cascade_thresholds",
     "cube_visibility": "geometry.visibility",
     "detect_dataset": "batch",
+    "download": "networks.download",
     "evaluate": "metrics",
     "load": "detector",
     "load_dataset": "datasets",

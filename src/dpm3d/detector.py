@@ -38,7 +38,7 @@ class SearchOptions(TypedDict, total=False):
 
 
 class Detector:
-    """A model for each of one or more classes, and what is derived from them. Any number of threads may use it at once."""
+    """A model for each of one or more classes. Any number of threads may use it at once."""
 
     def __init__(self, model: Model, *others: Model) -> None:
         self.models = (model, *others)

@@ -4,20 +4,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
+from dpm3d.features.input_image import InputImage
 from dpm3d.features.patches import patch
 from dpm3d.features.planar_image import PlanarImage
-from dpm3d.features.pyramid import Pyramid, Window
+from dpm3d.features.pyramid import ImagePyramid, Window
 from dpm3d.runtime.scratch import Scratch
 from support import oracles
 from support.fences import FencedScratch
 from support.samples import levels, texture, windows
 
-PYRAMID = Pyramid(Hog())
+PYRAMID = ImagePyramid(Hog())
 PIXELS = texture(0, 256, 192)
 
 
-def whole_level(pyramid, planar, step):
-    *_, level = pyramid.levels(planar, range(min(step % 10, step), step + 1, 10), Scratch())
+def whole_level(pyramid, image, step):
+    *_, level = pyramid.levels(image, range(min(step % 10, step), step + 1, 10), Scratch())
     return level
 
 
@@ -41,19 +42,19 @@ def test_a_patch_is_padded_outside_its_grid(level, window):
 def test_chains_hold_every_step_once(first, count, interval):
     steps = range(first, first + count)
     assert sorted(
-        step for chain in Pyramid(Hog(), interval=interval).octave_groups(steps) for step in chain
+        step for chain in ImagePyramid(Hog(), interval=interval).octave_groups(steps) for step in chain
     ) == [*steps]
 
 
 def test_steps_and_units_are_inverse():
-    pyramid = Pyramid(Hog(), max_scale=2, interval=5)
+    pyramid = ImagePyramid(Hog(), max_scale=2, interval=5)
     assert [pyramid.stride(step) for step in (0, 5, 10)] == [4, 8, 16]
     assert pyramid.level_of(pyramid.stride(7)) == pytest.approx(7)
-    assert pyramid.last_level(PlanarImage.of(PIXELS[:80])) == 10
+    assert pyramid.last_level(InputImage.of(PIXELS[:80])) == 10
 
 
 def test_parts_see_halved_cells_in_the_top_octave_and_the_octave_above_elsewhere():
-    top, second = (whole_level(PYRAMID, PlanarImage.of(PIXELS), step) for step in (0, 10))
+    top, second = (whole_level(PYRAMID, InputImage.of(PIXELS), step) for step in (0, 10))
     assert (top.is_first_octave, top.stride, second.is_first_octave, second.stride) == (True, 8, False, 16)
     np.testing.assert_allclose(top.part_features.cells, oracles.hog(PIXELS, 4), atol=1e-5)
     np.testing.assert_allclose(second.part_features.cells, oracles.hog(PIXELS, 8), atol=1e-5)
@@ -65,8 +66,8 @@ def test_parts_see_halved_cells_in_the_top_octave_and_the_octave_above_elsewhere
 @settings(max_examples=60)
 @given(st.sampled_from([(1, 0), (1, 10), (1, 20), (1, -10), (0.625, 0), (0.625, 10), (1.5, 0)]), windows)
 def test_a_crop_equals_the_whole_level_where_the_scale_gives_whole_pixels(scale, window):
-    planar, pyramid, step = PlanarImage.of(PIXELS), Pyramid(Hog(), scale[0]), scale[1]
-    crop, whole = pyramid.crop(planar, step, window, FencedScratch()), whole_level(pyramid, planar, step)
+    image, pyramid, step = InputImage.of(PIXELS), ImagePyramid(Hog(), scale[0]), scale[1]
+    crop, whole = pyramid.crop(image, step, window, FencedScratch()), whole_level(pyramid, image, step)
     assert (crop.stride, crop.is_first_octave) == (whole.stride, whole.is_first_octave)
     np.testing.assert_allclose(cells_under(crop, window), cells_under(whole, window), atol=1e-5)
 
@@ -74,17 +75,17 @@ def test_a_crop_equals_the_whole_level_where_the_scale_gives_whole_pixels(scale,
 @pytest.mark.parametrize("step", [-4, 3, 7, 13, 17])
 def test_a_crop_is_near_the_whole_level_at_other_scales(step):
     """A whole level's picture is stretched by up to half a pixel, to whole pixels. A crop's is not."""
-    planar, window = PlanarImage.of(PIXELS), Window(2, 1, 5, 4)
-    crop = cells_under(PYRAMID.crop(planar, step, window, FencedScratch()), window)
-    assert np.corrcoef(crop, cells_under(whole_level(PYRAMID, planar, step), window))[0, 1] > 0.9
+    image, window = InputImage.of(PIXELS), Window(2, 1, 5, 4)
+    crop = cells_under(PYRAMID.crop(image, step, window, FencedScratch()), window)
+    assert np.corrcoef(crop, cells_under(whole_level(PYRAMID, image, step), window))[0, 1] > 0.9
 
 
 @given(st.integers(0, 19), st.integers(150, 256), st.integers(150, 192))
 def test_a_crop_ends_where_the_whole_level_ends(step, width, height):
-    planar = PlanarImage.of(PIXELS[:height, :width])
+    image = InputImage.of(PIXELS[:height, :width])
     crop, whole = (
-        PYRAMID.crop(planar, step, Window(-3, -3, 50, 50), Scratch()),
-        whole_level(PYRAMID, planar, step),
+        PYRAMID.crop(image, step, Window(-3, -3, 50, 50), Scratch()),
+        whole_level(PYRAMID, image, step),
     )
     assert (crop.root_features.cells.shape, crop.part_features.cells.shape) == (
         whole.root_features.cells.shape,

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.features.hog import Hog
-from dpm3d.features.planar_image import PlanarImage
-from dpm3d.features.pyramid import Pyramid, Window
+from dpm3d.features.input_image import InputImage
+from dpm3d.features.pyramid import ImagePyramid, Window
 from dpm3d.inference.local_search import crop_level, matching_levels, positions_around
 from dpm3d.inference.prepared_model import PreparedModel
 from dpm3d.runtime.scratch import Scratch
@@ -13,17 +13,17 @@ from dpm3d.structures import boxes
 from support.models import flat_models, random_2d_model, solid_models
 from support.samples import texture
 
-PYRAMID = Pyramid(Hog())
+PYRAMID = ImagePyramid(Hog())
 positions = st.builds(Window, st.integers(-3, 24), st.integers(-3, 18), st.integers(1, 4), st.integers(1, 4))
 
 
 @given(flat_models | solid_models, st.sampled_from([0, 10]), positions)
 def test_components_score_on_their_crop_as_on_the_whole_level(model, index, window):
-    planar, prepared, scratch = PlanarImage.of(texture(0, 384, 288)), PreparedModel(model), Scratch()
+    image, prepared, scratch = InputImage.of(texture(0, 384, 288)), PreparedModel(model), Scratch()
     scorer = prepared.scorer
-    *_, whole = PYRAMID.levels(planar, range(0, index + 1, 10), scratch)
+    *_, whole = PYRAMID.levels(image, range(0, index + 1, 10), scratch)
     due = scorer.full_maps(whole, window, scratch).scores.copy()
-    crop = crop_level(prepared, planar, index, window, scratch)
+    crop = crop_level(prepared, image, index, window, scratch)
     np.testing.assert_allclose(scorer.full_maps(crop, window, scratch).scores, due, atol=1e-4)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from dpm3d import Detector, InputError
 from dpm3d.features.pyramid import Window
+from dpm3d.inference.class_detector import ClassDetector
 from dpm3d.inference.scorer import Scorer
 from dpm3d.inference.searches import CascadeSearch
 from dpm3d.model.compiler import compile_model
@@ -68,9 +69,9 @@ def test_fast_search_needs_a_cascade():
 def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_near_it(appearance, fast):
     model, level, window = random_3d_model(7, 4, appearance=appearance), random_level(0), Window(0, 0, 12, 9)
     model = with_generous_cascade(replace(model, geometry=replace(model.geometry, interpolation_bias=0.5)))
-    [class_detector] = Detector(model).class_detectors(fast, angle_step=5, coarse_to_fine=True)
+    class_detector = ClassDetector(model, angle_step=5)
     exact = class_detector.scorer.full_maps(level, window, Scratch()).scores
-    hits = class_detector.search(level, window, model.min_score, Scratch())
+    hits = class_detector.search(fast, coarse_to_fine=True)(level, window, model.min_score, Scratch())
     np.testing.assert_allclose(hits["score"], exact[hits["component"], hits["y"], hits["x"]], atol=1e-4)
     view, y, x = np.unravel_index(exact[::6].argmax(), exact[::6].shape)
     start, best = exact[6 * view, y, x], exact[:, y, x].take(6 * view + np.arange(-3, 4), mode="wrap").max()
@@ -79,9 +80,10 @@ def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_nea
 
 def test_coarse_to_fine_keeps_every_peak_of_twelve_views():
     model, level, window = random_3d_model(2, 4), random_level(0), Window(0, 0, 12, 9)
-    [class_detector] = Detector(model).class_detectors(angle_step=5, coarse_to_fine=True)
+    class_detector = ClassDetector(model, angle_step=5)
+    search = class_detector.search(fast=False, coarse_to_fine=True)
     coarse = class_detector.scorer.full_maps(level, window, Scratch()).scores[::6]
-    hits = np.sort(class_detector.search(level, window, model.min_score, Scratch()), order=["y", "x"])
+    hits = np.sort(search(level, window, model.min_score, Scratch()), order=["y", "x"])
     peaks = np.array(sorted(oracles.peaks(coarse, model.min_score).tolist(), key=lambda peak: peak[1:]))
     np.testing.assert_array_equal([hits["y"], hits["x"]], peaks.T[1:])
     assert (hits["score"] >= coarse[*peaks.T] - 1e-4).all()

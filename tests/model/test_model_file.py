@@ -1,6 +1,8 @@
 import json
 import math
+import shutil
 from dataclasses import asdict, fields, is_dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +15,8 @@ from dpm3d import limits
 from dpm3d.errors import InputError
 from dpm3d.features.custom import CustomFeatures
 from dpm3d.features.hog import Hog
-from dpm3d.model.format import model_file
-from dpm3d.model.format.model_file import load_model, save_model, save_record
+from dpm3d.model.format import model_file, schema
+from dpm3d.model.format.model_file import load_models, save_models, save_record
 from support.models import KINDS, random_2d_model, random_model, with_generous_cascade
 from support.samples import Colours, seeds, texture
 
@@ -35,14 +37,14 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("model", [*map(complete_model, KINDS), random_2d_model(parts=0, features=Hog(4))])
 def test_a_model_comes_back_as_it_was_saved(model, path):
-    save_model(model, path)
-    np.testing.assert_equal(asdict(load_model(path)), asdict(model))
+    save_models([model], path)
+    np.testing.assert_equal(asdict(dpm3d.load(path).model), asdict(model))
 
 
 def test_the_card_may_hold_numpy_values_and_paths(path):
     card = {"ap": np.float32(0.5), "sizes": np.array([3, 4]), "data": path}
-    save_model(replace(random_2d_model(), card=card), path)
-    assert load_model(path).card == {"ap": 0.5, "sizes": [3, 4], "data": str(path)}
+    save_models([replace(random_2d_model(), card=card)], path)
+    assert dpm3d.load(path).model.card == {"ap": 0.5, "sizes": [3, 4], "data": str(path)}
 
 
 def test_a_model_on_custom_features_asks_for_them(path):
@@ -55,43 +57,52 @@ def test_a_model_on_custom_features_asks_for_them(path):
 
 
 def test_a_faulty_model_does_not_replace_a_good_file(path):
-    save_model(random_2d_model(), path)
+    save_models([random_2d_model()], path)
     with pytest.raises(InputError):
-        save_model(replace(random_2d_model(), views=()), path)
-    assert len(load_model(path).views) == 4 and list(path.parent.iterdir()) == [path]
+        save_models([replace(random_2d_model(), views=())], path)
+    assert len(dpm3d.load(path).model.views) == 4 and list(path.parent.iterdir()) == [path]
 
 
 def test_another_format_version_is_named(path, monkeypatch):
     with monkeypatch.context() as later_release:
-        later_release.setattr(model_file, "FORMAT_VERSION", 99)
-        save_model(random_2d_model(), path)
+        later_release.setattr(schema, "VERSION", 99)
+        save_models([random_2d_model()], path)
     with pytest.raises(InputError, match="format version is 99"):
-        load_model(path)
+        load_models(path)
 
 
 @pytest.mark.parametrize(
-    ("key", "other", "fault"),
-    [("refinement", "refiner", "unknown field `refiner`"), ("floor", None, "missing required field `floor`")],
+    ("version", "key", "other", "fault"),
+    [
+        (1, "refinement", "refiner", "unknown field `refiner`"),
+        (1, "floor", None, "missing required field `floor`"),
+        (2, "refiner_weights", "refiner", "unknown field `refiner`"),
+        (2, "min_score", None, "missing required field `min_score`"),
+    ],
 )
-def test_an_unknown_or_missing_key_is_named(path, key, other, fault):
-    save_model(random_2d_model(), path)
+def test_an_unknown_or_missing_key_is_named(path, version, key, other, fault):
+    if version == 1:
+        shutil.copy(Path(__file__).parent / "version_1" / "2d.safetensors", path)
+    else:
+        save_models([random_2d_model()], path)
     with safetensors.safe_open(path, "numpy") as stored:
         body = json.loads(stored.metadata()["dpm3d"])["body"]
-    value = body.pop(key)
+    model = body if version == 1 else body["classes"][0]
+    value = model.pop(key)
     tensors = safetensors.numpy.load_file(path)
-    body = {**body, other: value} if other else body
+    model.update({other: value} if other else {})
     checksum = model_file._checksum(json.dumps(body).encode(), tensors)
-    header = json.dumps({"version": 1, "checksum": checksum, "body": body})
+    header = json.dumps({"version": version, "checksum": checksum, "body": body})
     safetensors.numpy.save_file(tensors, path, {"dpm3d": header})
     with pytest.raises(InputError, match=fault):
-        load_model(path)
+        load_models(path)
 
 
 @pytest.mark.parametrize("metadata", [None, {"format": "pt"}, {"dpm3d": "[]"}, {"dpm3d": '{"version": 1}'}])
 def test_other_safetensors_files_are_refused(path, metadata):
     safetensors.numpy.save_file({"weight": np.zeros(3)}, path, metadata)
     with pytest.raises(InputError, match="cannot use this model"):
-        load_model(path)
+        load_models(path)
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("BF16", 2), ("F8_E4M3", 1), ("BOOL", 1), ("C64", 8)])
@@ -100,19 +111,19 @@ def test_tensors_of_other_types_are_refused(path, dtype, size):
     header = json.dumps({"__metadata__": {"dpm3d": '{"version": 1}'}, "0": tensor}).encode()
     path.write_bytes(len(header).to_bytes(8, "little") + header + bytes(size))
     with pytest.raises(InputError, match="damaged"):
-        load_model(path)
+        load_models(path)
 
 
 @settings(max_examples=100)
 @given(seeds, st.sampled_from([8, 4000, None]), st.booleans())
 def test_any_changed_or_missing_byte_is_noticed(path, seed, within, truncated):
-    save_model(random_2d_model(), path)
+    save_models([random_2d_model()], path)
     content, rng = np.fromfile(path, np.uint8), np.random.default_rng(seed)
     at = rng.integers(within or len(content))
     content[at] ^= rng.integers(1, 256, dtype=np.uint8)
     content[: at if truncated else None].tofile(path)
     with pytest.raises(InputError, match=r"^[^\n]*thing\.safetensors: cannot use this model: [^\n]*$"):
-        load_model(path)
+        load_models(path)
 
 
 def damaged(value, rng):
@@ -138,7 +149,7 @@ def damaged(value, rng):
 @settings(max_examples=200)
 @given(st.sampled_from(KINDS).map(complete_model), seeds, st.booleans())
 def test_a_model_damaged_before_saving_is_refused_or_works(path, model, seed, fast):
-    save_record(model_file._to_schema(damaged(model, np.random.default_rng(seed))), path)
+    save_record(schema.Body([], schema.to_record((damaged(model, np.random.default_rng(seed)),))), path)
     try:
         detector = dpm3d.load(path)
     except InputError as error:

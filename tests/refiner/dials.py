@@ -7,14 +7,16 @@ import numpy as np
 from PIL import Image
 
 from dpm3d.datasets.dataset import Picture
+from dpm3d.inference.hits import no_hits
+from dpm3d.inference.refiner.proposals import Proposals
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import RefinerConfig
+from dpm3d.training.config import TrainConfig
 from dpm3d.training.data.checking import training_image_of
-from dpm3d.training.refiner.fitting import fit_refiner
-from dpm3d.training.refiner.samples import RefinerImage
+from dpm3d.training.refiner.fitting import RefinerClass, fit_refiner
+from dpm3d.training.refiner.samples import refiner_images
 from support.models import random_2d_model
 from support.samples import texture
 
@@ -52,18 +54,29 @@ def dial_model():
     return replace(model, label="dial", views=tuple(replace(view, azimuth=0.0) for view in model.views))
 
 
+def proposals_of(found):
+    """Each hit's component is its row in `found`."""
+    hits = no_hits(len(found))
+    hits["score"], hits["component"] = found.scores, np.arange(len(found))
+    return Proposals(hits, found.boxes, found.azimuths, np.zeros(len(found), int))
+
+
 def fit(pictures, found, held=0, kind="hog", model=None, rendered=False, **options):
     """The model with its refiner, and the detections on the last `held` pictures."""
     model = model or dial_model()
-    options = {"mirror": True, "seed": 0, "workers": Workers(), "memory": 10**8} | options
+    options = {"mirror": True, "workers": Workers(), "memory": 10**8} | options
     images = [
-        RefinerImage(
-            replace(
-                training_image_of(picture, "dial"), held_out=at >= len(pictures) - held, rendered=rendered
-            ),
-            proposals,
+        replace(
+            training_image_of(picture, "dial"),
+            number=at,
+            held_out=at >= len(pictures) - held,
+            rendered=rendered,
         )
-        for at, (picture, proposals) in enumerate(zip(pictures, found, strict=True))
+        for at, picture in enumerate(pictures)
     ]
-    refiner_weights, refined = fit_refiner(model, kind, images, RefinerConfig(), **options)
-    return replace(model, refiner_weights=refiner_weights), refined
+    proposals = {at: proposals_of(own) for at, own in enumerate(found) if own is not None}
+    config = TrainConfig(features="hog", refine=kind)
+    [weights], refined = fit_refiner(
+        [RefinerClass(model)], refiner_images([images], proposals), config, **options
+    )
+    return replace(model, refiner_weights=weights), list(refined.values())

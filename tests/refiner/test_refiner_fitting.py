@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from dials import HEIGHT, WIDTH, dial_model, dial_pictures, fit
+from dials import HEIGHT, WIDTH, dial_model, dial_pictures, fit, proposals_of
 
-from dpm3d.detector import Detector
+from dpm3d.detector import Detector, load
 from dpm3d.errors import InputError
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.input_image import InputImage
+from dpm3d.inference.pipeline import MIN_PROB
+from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.refiner import Refiner
 from dpm3d.io.images import read_image
-from dpm3d.model.format.model_file import load_model, save_model
-from dpm3d.model.refiner_weights import NETWORK, check_available
+from dpm3d.networks import dinov2
 from dpm3d.runtime.workers import open_workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
@@ -44,10 +45,16 @@ def model(training):
     return fit(*training, held=40)[0]
 
 
-def refine_all(model, pictures, found, **options):
-    refiner = Refiner(model)
-    rasters = (PlanarImage.of(read_image(picture.path)) for picture in pictures)
-    return [refiner.refine(planar, own, **options) for planar, own in zip(rasters, found, strict=True)]
+def refine_all(model, pictures, found):
+    weights, results = model.refiner_weights, []
+    refiner = Refiner([weights.first], weights.heads[1:], weights.mirror)
+    for picture, own in zip(pictures, found, strict=True):
+        cropper = Cropper(InputImage.of(read_image(picture.path)), model.features)
+        outputs = refiner.forward(cropper, proposals_of(own), weights.calibration.moves_boxes, MIN_PROB)
+        results.append(
+            outputs.refine(own[outputs.proposals.hits["component"]], weights.calibration, model.symmetry)
+        )
+    return results
 
 
 def best_of(groups):
@@ -140,7 +147,7 @@ def test_workers_do_not_change_the_result(training, tmp_path):
     for threads in (1, 3):
         with open_workers(threads) as workers:
             fitted, _ = fit(training[0][:40], training[1][:40], held=20, workers=workers, memory=SMALL)
-        save_model(fitted, tmp_path / f"{threads}.safetensors")
+        Detector(fitted).save(tmp_path / f"{threads}.safetensors")
     assert (tmp_path / "1.safetensors").read_bytes() == (tmp_path / "3.safetensors").read_bytes()
 
 
@@ -153,25 +160,31 @@ def test_examples_stay_within_the_memory_given(model, training):
 
 
 def test_a_saved_refiner_is_small_and_answers_the_same(model, unseen, tmp_path):
-    save_model(model, tmp_path / "m.safetensors")
+    Detector(model).save(tmp_path / "m.safetensors")
     assert (tmp_path / "m.safetensors").stat().st_size < 1.1e6
     before, after = (
-        best_of(refine_all(each, *unseen)) for each in (model, load_model(tmp_path / "m.safetensors"))
+        best_of(refine_all(each, *unseen)) for each in (model, load(tmp_path / "m.safetensors").model)
     )
     for name in ("boxes", "scores", "azimuths", "elevations"):
         np.testing.assert_array_equal(getattr(after, name), getattr(before, name))
 
 
+def with_encoding(weights, **changes):
+    [encoding] = weights.first.encodings
+    return replace(weights, first=replace(weights.first, encodings=(replace(encoding, **changes),)))
+
+
 @pytest.mark.parametrize(
     ("damage", "fault"),
     [
-        (lambda own: replace(own, heads=replace(own.heads, hidden=own.heads.hidden[1:])), "hidden layer"),
+        (lambda own: replace(own, first=replace(own.first, hidden=own.first.hidden[1:])), "hidden layer"),
         (
             lambda own: replace(own, calibration=replace(own.calibration, score=np.full(4, np.nan))),
             "score weights",
         ),
-        (lambda own: replace(own, encoding=replace(own.encoding, grid=(0, 5))), "crops"),
-        (lambda own: replace(own, network="someone/else"), "unknown network"),
+        (lambda own: with_encoding(own, grid=(0, 5)), "crops"),
+        (lambda own: with_encoding(own, source="pyramid"), "refiner's mean"),
+        (lambda own: replace(own, second=replace(own.first, output=own.first.output[1:])), "outputs"),
     ],
 )
 def test_a_damaged_refiner_is_refused(model, damage, fault):
@@ -208,23 +221,18 @@ def test_a_cuboid_follows_its_box(model, unseen):
     np.testing.assert_allclose(moved.cuboids.reshape(1, 4), moved.boxes)
 
 
-def test_without_the_extra_deep_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"pip install 'dpm3d\[deep\]'"):
-        check_available("deep")
-
-
-def test_the_core_does_not_import_torch():
-    script = "import sys, dpm3d.detector, dpm3d.training.refiner.fitting; sys.exit('torch' in sys.modules)"
+def test_hog_loads_no_network_library():
+    script = (
+        "import sys, dpm3d.training.api; sys.exit(bool({'torch', 'onnx', 'onnxruntime'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
-def test_the_real_network_learns_the_dials(training, unseen, tmp_path):
-    pytest.importorskip("torch")
+def test_the_real_network_learns_the_dials(networks, training, unseen, tmp_path):
     fitted, _ = fit(training[0][:55], training[1][:55], held=15, kind="deep", memory=1_000_000)
-    save_model(fitted, tmp_path / "deep.safetensors")
-    loaded, pictures, found = load_model(tmp_path / "deep.safetensors"), unseen[0][:10], unseen[1][:10]
-    assert loaded.refiner_weights.network == NETWORK
+    Detector(fitted).save(tmp_path / "deep.safetensors")
+    loaded, pictures, found = load(tmp_path / "deep.safetensors").model, unseen[0][:10], unseen[1][:10]
+    assert loaded.networks == [f"{dinov2.NAME} int8"]
     raw = Detections.concatenate([own[0] for own in found])
     refined = best_of(refine_all(loaded, pictures, found))
     assert overlaps(refined, truth_of(pictures)).mean() > overlaps(raw, truth_of(pictures)).mean() + 0.05

@@ -9,64 +9,71 @@ from PIL import Image
 from scipy.special import huber, log_expit, log_softmax
 
 from dpm3d import Picture
-from dpm3d.features.planar_image import PlanarImage
+from dpm3d.features.hog import Hog
+from dpm3d.features.input_image import InputImage
+from dpm3d.inference.hits import no_hits
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.crops import Cropper, fit_crop_pca
+from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
-from dpm3d.inference.refiner.proposals import TOP_K, select_proposals
+from dpm3d.inference.refiner.proposals import TOP_K, Proposals, select_proposals
 from dpm3d.io.images import image_size
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, Mlp
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import RefinerConfig
+from dpm3d.training.config import HeadConfig
 from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.data.holdout import lookalike_groups
 from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.refiner.crop_pca import fit_crop_pca
 from dpm3d.training.refiner.folds import folds_of, training_images_for
 from dpm3d.training.refiner.ground_truth import GroundTruth
-from dpm3d.training.refiner.optimizer import gradients
-from dpm3d.training.refiner.samples import TARGET, RefinerImage, SamplingQuota, draw_samples
+from dpm3d.training.refiner.optimizer import Mlp, gradients, output_layers
+from dpm3d.training.refiner.samples import Sampler, refiner_images, target_dtype
 from support.samples import noise, texture
 
 GRID = (6, 5)
 UPRIGHT, FLIPPED = np.array([[False]]), np.array([[True]])
 
 
+def cropper(pixels):
+    return Cropper(InputImage.of(pixels), Hog())
+
+
 @pytest.fixture(scope="module")
-def encoding():
-    cells = Cropper(PlanarImage.of(texture(0, 99, 99))).cells(
-        "hog", GRID, np.array([[9.0, 9, 80, 80]]), UPRIGHT
-    )
-    return fit_crop_pca("hog", GRID, cells)
+def encoding(tmp_path_factory):
+    Image.fromarray(texture(0, 99, 99)).save(path := tmp_path_factory.mktemp("crops") / "a.png")
+    objects = Objects([[9, 9, 80, 80]])
+    return fit_crop_pca("hog", Hog(), [TrainingImage(path, (99, 99), objects, objects)], Workers())
 
 
-def test_gradients_are_those_of_the_loss():
-    random = np.random.default_rng(0)
-    inputs, layers = (
-        random.normal(size=(6, 5)),
-        [random.normal(0, 0.4, size) for size in ((6, 4), (5, OUTPUTS))],
+@pytest.mark.parametrize("classes", [1, 3])
+def test_gradients_are_those_of_the_loss(classes):
+    random, config = np.random.default_rng(0), HeadConfig(huber_delta=0.3, azimuth_loss_weight=0.5)
+    inputs = random.normal(size=(6, 5))
+    layers = [random.normal(0, 0.4, size) for size in ((6, 4), (5, (1 + classes) * OUTPUTS))]
+    targets = np.zeros(6, target_dtype(classes))
+    for name in ("deltas", "iou_labels", "elevation", "phase", "tolerance"):
+        targets[name] = random.random(targets[name].shape) * {"phase": 720, "tolerance": 40}.get(name, 1)
+    targets["deltas"][0] = targets["iou_labels"][1, 0] = targets["elevation"][2] = targets["phase"][3] = (
+        np.nan
     )
-    targets = np.zeros(6, TARGET)
-    for name in ("deltas", "iou_labels", "elevation", "azimuth", "tolerance"):
-        targets[name] = random.random(targets[name].shape) * {"azimuth": 360, "tolerance": 20}.get(name, 1)
-    targets["deltas"][0] = targets["iou_labels"][1] = targets["elevation"][2] = targets["azimuth"][3] = np.nan
+    targets["label"] = np.arange(6) % classes
 
     def loss(hidden, output):
-        out = np.maximum(inputs @ hidden[:-1] + hidden[-1], 0) @ output[:-1] + output[-1]
-        errors = np.c_[out[:, BOX_DELTAS] - targets["deltas"], out[:, ELEVATION] - targets["elevation"]]
-        fits = targets["iou_labels"] * log_expit(out[:, IOU_LOGITS]) + (
-            1 - targets["iou_labels"]
-        ) * log_expit(-out[:, IOU_LOGITS])
-        bells = azimuth_density.soft_targets(targets["azimuth"], targets["tolerance"], 2)
-        turns = (
-            bells
-            / bells.sum(axis=1)[:, None]
-            * log_softmax(out[:, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)
+        units = np.maximum(inputs @ hidden[:-1] + hidden[-1], 0)
+        by_class = np.stack(
+            [units @ own[:-1] + own[-1] for own in output_layers(Mlp(hidden, output))], axis=1
         )
+        out, logits = by_class[np.arange(6), targets["label"]], by_class[..., IOU_LOGITS]
+        errors = np.c_[out[:, BOX_DELTAS] - targets["deltas"], out[:, ELEVATION] - targets["elevation"]]
+        fits = targets["iou_labels"] * log_expit(logits) + (1 - targets["iou_labels"]) * log_expit(-logits)
+        bells = azimuth_density.soft_targets(targets["phase"], targets["tolerance"], 1)
+        log_densities = log_softmax(out[:, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)
+        turns = bells / bells.sum(axis=1)[:, None] * log_densities
         return (np.nansum(huber(0.3, errors)) / 0.6 - np.nansum(fits) - np.nansum(turns) / 2) / len(inputs)
 
-    for layer, slopes in enumerate(gradients(Mlp(*layers), inputs, targets, 2, RefinerConfig())):
+    for layer, slopes in enumerate(gradients(Mlp(*layers), inputs, targets, config)):
         step = random.normal(0, 1e-6, slopes.shape)
         moved = [own + step if at == layer else own for at, own in enumerate(layers)]
         assert loss(*moved) - loss(*layers) == pytest.approx((slopes * step).sum(), rel=1e-3)
@@ -102,10 +109,8 @@ def test_box_deltas_lead_to_their_target_in_the_mirror_too():
 @pytest.mark.parametrize("box", [(0, 12, 50, 60), (20, 10, 230, 150)], ids=["at the edge", "halved"])
 def test_a_flipped_crop_is_the_crop_of_the_flipped_picture(encoding, box):
     pixels, window = texture(1, 256, 160), np.array([box], float)
-    plain, flipped = (
-        Cropper(PlanarImage.of(pixels)).inputs(encoding, window, np.c_[UPRIGHT, FLIPPED]).astype(float)
-    )
-    [expected] = Cropper(PlanarImage.of(pixels[:, ::-1])).inputs(encoding, boxes.mirror(window, 256), UPRIGHT)
+    plain, flipped = cropper(pixels).inputs((encoding,), window, np.c_[UPRIGHT, FLIPPED]).astype(float)
+    [expected] = cropper(pixels[:, ::-1]).inputs((encoding,), boxes.mirror(window, 256), UPRIGHT)
     assert np.abs(flipped - expected).mean() < 0.1 * np.abs(plain - expected).mean()
     np.testing.assert_array_equal(flipped[-5:], expected[-5:])
 
@@ -113,9 +118,16 @@ def test_a_flipped_crop_is_the_crop_of_the_flipped_picture(encoding, box):
 def test_a_red_lamp_shows_in_its_own_cell():
     pixels = np.full((90, 90, 3), 100, np.uint8)
     pixels[24:28, 58:62] = (250, 30, 30)
-    [cells] = Cropper(PlanarImage.of(pixels)).cells("hog", GRID, np.array([[19.0, 19, 71, 63]]), UPRIGHT)
+    [cells] = cropper(pixels).cells("hog", GRID, np.array([[19.0, 19, 71, 63]]), UPRIGHT)
     assert divmod(cells[:, -1].argmax(), GRID[0]) == (0, 4)
     assert np.median(cells[:, -3:], axis=0).tolist() == [0, 0, 0]
+
+
+def selected(windows, scores, classes=0):
+    hits, classes = no_hits(len(windows)), np.broadcast_to(classes, len(windows))
+    hits["score"], hits["x"] = scores, np.arange(len(windows))
+    candidates = Proposals(hits, windows, np.zeros(len(windows)), classes)
+    return select_proposals(candidates, classes.max(initial=0) + 1).hits["x"].tolist()
 
 
 def test_proposals_are_few_unless_the_picture_is_crowded():
@@ -123,10 +135,14 @@ def test_proposals_are_few_unless_the_picture_is_crowded():
     sparse, crowded = (
         np.r_[np.linspace(1, 0.5, count), np.linspace(-1, -1.1, 300 - count)] for count in (3, 150)
     )
-    assert select_proposals(apart, sparse).tolist() == list(range(TOP_K["hog"]))
-    assert select_proposals(apart, crowded).tolist() == list(range(150))
-    assert select_proposals(apart[[0, 0, 1]], sparse[:3]).tolist() == [0, 2]
-    assert not len(select_proposals(apart[:0], sparse[:0]))
+    assert selected(apart, sparse) == list(range(TOP_K))
+    assert selected(apart, crowded) == list(range(150))
+    assert selected(apart[[0, 0, 1]], sparse[:3]) == [0, 2]
+    assert not selected(apart[:0], sparse[:0])
+
+
+def test_a_proposal_does_not_suppress_one_of_another_class():
+    assert selected(np.array([[0.0, 0, 9, 9]] * 3), [3, 2, 1], classes=[0, 0, 1]) == [0, 2]
 
 
 def test_difficult_objects_and_crowds_are_excused_and_other_labels_are_not():
@@ -143,10 +159,9 @@ def test_flipped_examples_are_made_only_when_allowed(tmp_path, encoding, mirror,
     Image.fromarray(noise(0, 80, 80)).save(tmp_path / "a.png")
     objects = Objects([[20, 20, 60, 60]], azimuths=70)
     image = TrainingImage(tmp_path / "a.png", image_size(tmp_path / "a.png"), objects, objects)
-    _, targets = draw_samples(
-        encoding, RefinerConfig(), mirror, 0, SamplingQuota(0, RefinerImage(image, None), 40, 0)
-    )
-    assert set(targets["azimuth"][np.isfinite(targets["azimuth"])]) == taught
+    sampler = Sampler((encoding,), Hog(), (1,), HeadConfig(samples=60), mirror, seed=0)
+    _, targets = sampler.draw(refiner_images([[image]], {}), [np.empty((0, 4))], 10**8, Workers())
+    assert set(targets["phase"][np.isfinite(targets["phase"])]) == taught
 
 
 def test_no_physical_object_is_on_both_sides_of_a_fold():

@@ -31,7 +31,7 @@ def image(tmp_path):
 @pytest.mark.parametrize("distortion", [(6, 1, 1), (-5, 1.1, 0.9), (0, 1, 1.14)])
 def test_a_box_follows_its_object(image, flipped, distortion):
     moved = (image.mirrored() if flipped else image).distorted(*distortion)
-    rows, columns = np.nonzero(moved.planar().pixels()[..., 0] > 127)
+    rows, columns = np.nonzero(moved.load().pixels()[..., 0] > 127)
     [box] = moved.targets.boxes
     np.testing.assert_allclose(boxes.centres(box), (columns.mean() + 0.5, rows.mean() + 0.5), atol=0.5)
     assert boxes.areas(box) == pytest.approx(len(rows), rel=0.03)

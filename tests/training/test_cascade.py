@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from dpm3d import Dataset, Detector, InputError, Objects, Picture, calibrate, load, load_dataset
-from dpm3d.features.planar_image import PlanarImage
-from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
-from dpm3d.inference.scan import scan
+from dpm3d.features.input_image import InputImage
+from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.pipeline import Pipeline
 from dpm3d.model.validation import validate_model
 from dpm3d.runtime.workers import Workers, open_workers
 from dpm3d.training.postfit.cascade_thresholds import learn_cascade
@@ -29,10 +29,7 @@ def learned(model, photos):
 
 
 def hits_of(model, fast):
-    class_detector, planar = ClassDetector(model, fast), PlanarImage.of(texture(99, 320, 240))
-    [hits] = scan(
-        planar, class_detector.pyramid, [class_detector.scan_job(planar, DetectionFilter())], threads=1
-    )
+    [hits] = Pipeline([model], fast).hits(InputImage.of(texture(99, 320, 240)), DetectionFilter())
     return hits
 
 

@@ -44,6 +44,6 @@ def test_a_photo_too_large_for_the_limit_is_refused_before_it_is_decoded(tmp_pat
     path.write_bytes(path.read_bytes()[:200])
     data = Dataset((Picture(path.name, path, Objects([[0, 0, 90, 60]], "cow")),))
     with pytest.raises(InputError, match="pictures this large") as refusal:
-        train(data, label="cow", memory="800MB")
+        train(data, label="cow", features="hog", memory="800MB")
     limit = memory_limit(re.search(r"needs (\S+ GB)", str(refusal.value))[1])
     assert share_memory(SETUP, 6, 32, limit, bytes_per_image(8000 * 6000, 1)).expected_bytes <= limit

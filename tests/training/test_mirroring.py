@@ -13,8 +13,8 @@ from support.toys import write_mesh
 @pytest.fixture
 def flips(monkeypatch):
     """For each picture that training reads, whether it was flipped."""
-    seen, plain = set(), TrainingImage.planar
-    monkeypatch.setattr(TrainingImage, "planar", lambda image: seen.add(image.flipped) or plain(image))
+    seen, plain = set(), TrainingImage.load
+    monkeypatch.setattr(TrainingImage, "load", lambda image: seen.add(image.flipped) or plain(image))
     return seen
 
 

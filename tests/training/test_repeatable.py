@@ -16,7 +16,7 @@ from PIL import Image
 
 import dpm3d
 from dpm3d import Dataset
-from dpm3d.training.checkpoints import Workspace
+from dpm3d.training import checkpoints
 from support.cluster import cluster, running_cluster  # noqa: F401
 from support.samples import Colours
 from support.toys import CONFIG, weights_of, write_mesh
@@ -30,7 +30,7 @@ def kill(record):
         os.kill(os.getpid(), signal.SIGKILL)
     return True
 
-logging.getLogger("dpm3d.training.steps").addFilter(kill)
+logging.getLogger("dpm3d.training.progress").addFilter(kill)
 main()
 """
 
@@ -63,13 +63,13 @@ def full_disk_at(fails):
 
 def interrupted(toys, data, **settings):
     """Ctrl-C, just after the first checkpoint that this run writes."""
-    plain = Workspace.save
+    plain = checkpoints.save_record
 
-    def save(workspace, state):
-        plain(workspace, state)
+    def save(record, path):
+        plain(record, path)
         raise KeyboardInterrupt
 
-    with patch.object(Workspace, "save", save), pytest.raises(KeyboardInterrupt):
+    with patch.object(checkpoints, "save_record", save), pytest.raises(KeyboardInterrupt):
         toys.train(data, **settings)
 
 
@@ -136,7 +136,7 @@ def test_a_full_disk_loses_neither_the_checkpoint_nor_the_older_model(toys, outp
 
 def test_a_damaged_checkpoint_is_set_aside(toys, output, caplog):
     interrupted(toys, toys.few, output=output)
-    [checkpoint] = output.parent.rglob("checkpoint")
+    [checkpoint] = output.parent.rglob("checkpoint*")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-4] + b"\x01" * 4)
     caplog.clear()
     interrupted(toys, toys.few, output=output)
@@ -153,7 +153,7 @@ class DarkerColours(Colours):
 
 
 def test_a_checkpoint_serves_only_its_own_data_and_settings(toys, output, caplog, tmp_path, monkeypatch):
-    monkeypatch.setattr("dpm3d.training.steps.run_round", lambda spec, training_set, state, workers: state)
+    monkeypatch.setattr("dpm3d.training.run.run_round", lambda spec, training_set, state, workers: state)
     first, *rest = toys.few
     Image.open(first.path).point(lambda value: value // 2).save(tmp_path / first.name)
 

@@ -146,7 +146,7 @@ class Pipeline:
         return found[np.argsort(-found.scores, kind="stable")]
 
     def at_boxes(self, image: InputImage, given: Floats, allowed: Mask) -> Detections:
-        """A detection for each box, in order, by the best of the classes `allowed`, (classes, boxes), for it."""
+        """A detection for each box, in order, by its best class. `allowed` is (classes, boxes)."""
         boxes_of = {each: given[own] for each, own in zip(self.classes, allowed, strict=True)}
         found = {
             each: each.decoder.decode(each.hits_at(image, boxes_of[each]), boxes_of[each])

@@ -20,7 +20,7 @@ from dpm3d.runtime.scratch import Scratch, aligned
 _DEFORMATION_GAIN = 0.2
 """How much a hit's score may gain when its parts move off their anchors."""
 _BASE_PEAKS, _POSITIONS_PER_PEAK = 12, 60
-"""These cap the weak peaks of a window whose parts are scored. The cap grows as the root of the class count."""
+"""These cap the weak peaks of a window whose parts are scored. It grows as the root of the class count."""
 _CONFIDENT = -0.5
 
 

@@ -65,7 +65,7 @@ class TrainingSet:
 def build_training_sets(
     setups: Sequence[ClassSetup], data: CheckedData, folder: Path, workers: Workers
 ) -> list[TrainingSet]:
-    """Renders into `folder`, and holds out the same photos from every class. The features are yet to be set."""
+    """Renders into `folder`, and holds out the same photos from every class. Features are set later."""
     sources, pictures, photos = data.sources, list(data.pictures), merged(data.images.values())
     empty = [image.path for image in photos if not len(image.non_background)]
     backgrounds = empty or backgrounds_without(sources.labels)

@@ -156,7 +156,7 @@ def _forward(refiner: Refiner, features: Extractor, move: bool, source: RefinerI
 
 
 def _mistakes(refiner: Refiner, features: Extractor, source: RefinerImage) -> Floats:
-    """The boxes that the first head would pass on, though no object is well placed in them, likeliest first."""
+    """The boxes that the first head would pass on though they fit no object well, likeliest first."""
     _, found, outputs = _forward(refiner, features, True, source)
     probabilities = expit(outputs[:, IOU_LOGITS.start])
     ious = boxes.pairwise_iou(found, source.image.targets.boxes).max(axis=1, initial=0)
