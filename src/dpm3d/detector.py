@@ -16,6 +16,7 @@ from dpm3d.inference.class_detector import DetectionFilter
 from dpm3d.inference.pipeline import Pipeline
 from dpm3d.io.files import PathLike
 from dpm3d.io.images import ImageLike, read_image
+from dpm3d.model import bundled
 from dpm3d.model.format.model_file import load_models, save_models
 from dpm3d.model.model import Model
 from dpm3d.model.validation import validate_model
@@ -150,31 +151,32 @@ def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) ->
     return replace(detector.detect(image, threads=1, **options), image=None)
 
 
-_BUNDLED = Path(__file__).parent / "assets" / "models"
-
-
 def load(model: PathLike, *others: PathLike, features: Features | None = None) -> Detector:
-    """Open a model file, a bundled model such as "car", or a voc-release5 `.mat`.
+    """Open a model file, a bundled model, or a voc-release5 `.mat`.
 
-    Several models, given apart or joined by commas, share one pyramid. `features` is needed only for a
-    model that was trained on the user's own.
+    "all" has thirteen classes, and the name of one, such as "car", loads just that. Several names, given
+    apart or joined by commas, share what work they can. `features` is needed only for a model that was
+    trained on the user's own.
     """
-    paths = (path for name in (model, *others) for path in model_paths(name))
-    return Detector(*(each for path in paths for each in _read(path, features)))
-
-
-def bundled_names() -> list[str]:
-    return sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))
+    sources = [source for names in (model, *others) for source in _sources(names)]
+    # Classes share a search and a refiner only if their file is read once.
+    files = {path: _read(path, features) for path in dict.fromkeys(path for path, _ in sources)}
+    return Detector(*(each for path, label in sources for each in files[path] if label in (None, each.label)))
 
 
 def model_paths(names: PathLike) -> list[Path]:
+    return [path for path, _ in _sources(names)]
+
+
+def _sources(names: PathLike) -> list[tuple[Path, str | None]]:
+    """Each name's file, with the one class of it that the name picks, if any."""
     if Path(names).is_file():
-        return [Path(names)]
+        return [(Path(names), None)]
     if "," in str(names):
-        return [path for name in str(names).split(",") for path in model_paths(name.strip())]
-    if str(names).lower() in bundled_names():
-        return [_BUNDLED / f"{str(names).lower()}.safetensors"]
-    raise InputError(f"{names}: no such model file; the bundled models are {', '.join(bundled_names())}")
+        return [source for name in str(names).split(",") for source in _sources(name.strip())]
+    if (name := str(names).lower()) in bundled.PATHS:
+        return [(bundled.PATHS[name], name if name in bundled.CLASSES else None)]
+    raise InputError(f"{names}: no such model file; the bundled models are {', '.join(bundled.PATHS)}")
 
 
 def _read(path: Path, features: Features | None) -> tuple[Model, ...]:

@@ -138,10 +138,10 @@ def _named_detector(name: str) -> "Detector | None":
     from dpm3d.detector import load, model_paths
 
     try:
-        paths = model_paths(name)
+        model_paths(name)
     except InputError:
         return None
-    return load(*paths)
+    return load(name)
 
 
 def _detections_as(
