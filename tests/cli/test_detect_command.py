@@ -13,8 +13,9 @@ from PIL import Image
 
 from dpm3d import Detector, load_dataset
 from dpm3d.io.images import read_image
-from dpm3d.io.video import read_video, writing_video
+from dpm3d.io.video import read_video
 from support.photos import write_model, write_photos
+from support.videos import write_video
 
 pytestmark = pytest.mark.usefixtures("thing", "photos")
 DETECT = "detect thing.safetensors"
@@ -34,10 +35,7 @@ def files(folder="."):
 
 @pytest.fixture
 def clip(tmp_path, photos):
-    with writing_video(tmp_path / "clip.mp4", 12) as append:
-        for path in photos:
-            append(read_image(path))
-    return tmp_path / "clip.mp4"
+    return write_video(tmp_path / "clip.mp4", map(read_image, photos), fps=12)
 
 
 @pytest.fixture
@@ -128,7 +126,9 @@ def test_a_video_gives_rows_for_each_frame_and_a_drawn_video(command, thing, cli
     done = command(f"{DETECT} clip.mp4 --draw out --threads 2")
     assert images(done.output) == [f"clip.mp4#00000{number}" for number in range(4)]
     drawn = read_video("out/clip.mp4")
-    assert drawn.fps == 12 and os.listdir("out") == ["clip.mp4"]  # noqa: PTH208
+    assert drawn.fps == 12 and list(Path("out").glob("[!.]*")) == [Path("out/clip.mp4")]
+    times = {int(row["frame"]): float(row["time"]) for row in rows(done.output)}
+    assert times == pytest.approx({number: number / 12 for number in range(4)}, abs=1e-4)
     for number, (frame, written) in enumerate(zip(read_video(clip), drawn, strict=True)):
         found = thing.detect(frame)
         scores = [float(row["score"]) for row in rows(done.output) if row["image"].endswith(str(number))]
@@ -146,13 +146,13 @@ def test_given_boxes_keep_their_labels_and_scores_and_gain_azimuths(command, thi
     first, second = rows(done.output)
     assert list(first.values())[:7] == ["photos/02.png", "Thing", "5", "6", "60", "50", "0.25"]
     assert float(second["score"]) == pytest.approx(expected.scores[1], abs=1e-5)
-    assert [float(row["azimuth"]) for row in (first, second)] == expected.azimuths.tolist()
+    assert [float(row["azimuth"]) for row in (first, second)] == pytest.approx(expected.azimuths)
     assert "van" in done.messages[0]
 
 
 @pytest.mark.parametrize("source", ["photos", "clip.mp4"])
 def test_an_interrupted_batch_keeps_the_old_file_and_then_goes_on(command, clip, searches, source):
-    line = f"{DETECT} {source} -o found.csv --draw out --threads 1"
+    line = f"{DETECT} {source} -o found.csv --draw out --threads 1 --overwrite"
     command(line)
     unbroken = files()
     shutil.rmtree("out")
@@ -198,7 +198,7 @@ def test_a_killed_batch_goes_on_where_it_stopped(command, searches, stop):
     assert command(line).status == 0
     assert len(searches) == 1
     assert Path("found.csv").read_text() == command(f"{DETECT} photos stall.png").output
-    assert list(Path().glob(".*")) == []
+    assert list(Path().glob(".*")) == [Path(".dpm3d-outputs")]
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,9 @@ def test_a_killed_batch_goes_on_where_it_stopped(command, searches, stop):
         ("photos -o photos", "already exists"),
         ("photos -o found.xlsx", "end the name with"),
         ("photos --format coco", "needs -o"),
-        ("absent.jpg -o old.csv", "absent.jpg"),
+        ("absent.jpg -o old.csv --overwrite", "absent.jpg"),
+        ("photos -o photos --overwrite", "holds more than results"),
+        ("photos --boxes old.csv -o old.csv --overwrite", "is also an input"),
         ("absent", "no such file or folder"),
         ("empty", "holds no pictures"),
         ("photos/00.png --split test", "no input is a data set"),
@@ -250,3 +252,66 @@ def test_results_are_utf8_in_any_locale_and_faults_stay_off_them(dpm3d_command, 
         "dpm3d: bad.mp4: not a video that can be decoded",
         "dpm3d: 1 of 2 inputs could not be used; they are named above",
     ]
+
+
+def test_each_given_box_goes_to_the_model_of_its_label(command, thing, photos):
+    other, box = write_model("other.safetensors", label="other", seed=1), [5, 6, 60, 50]
+    given = "".join(f"00.png,{label},5,6,60,50\n" for label in ("THING", "other", "van"))
+    Path("boxes.csv").write_text("image,label,x1,y1,x2,y2\n" + given)
+    found = rows(command(f"{DETECT},other.safetensors photos --boxes boxes.csv").output)
+    alone = [model.detect(photos[0], boxes=[box]).scores[0] for model in (thing, other)]
+    assert abs(alone[0] - alone[1]) > 1e-3
+    assert [float(row["score"]) for row in found] == pytest.approx([*alone, max(alone)], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mp4#00000{}"])
+def test_boxes_in_a_video_keep_every_column(command, thing, clip, name):
+    Path("boxes.csv").write_text(
+        "image,label,x1,y1,x2,y2,score,frame,Track ID,speed,difficult,note\n"
+        f"{name.format(1)},thing,5.1234567,6,60,50,0.123456789,1,007,-3.5,0,=1+1\n"
+        f'{name.format(3)},thing,20,10,80,60,0.5,3,008,2,0,"a, b"\n'
+    )
+    done = command(f"{DETECT} clip.mp4 --boxes boxes.csv --draw out")
+    frames = list(read_video(clip))
+    assert done.status == 0 and len(list(read_video("out/clip.mp4"))) == 4
+    for given, row in zip(rows(Path("boxes.csv").read_text()), rows(done.output), strict=True):
+        kept = {**given, "image": f"clip.mp4#00000{given['frame']}", "note": given["note"].replace("=", "'=")}
+        assert row.items() >= kept.items()
+        box = [float(given[corner]) for corner in ("x1", "y1", "x2", "y2")]
+        assert [float(row["azimuth"])] == thing.detect(frames[int(row["frame"])], boxes=[box]).azimuths
+
+
+@pytest.mark.parametrize(("name", "cause"), [("clip.mp4", "no frame number"), ("clip.mp4#9", "lacks 1 of")])
+def test_a_box_that_fits_no_frame_is_an_error(command, clip, name, cause):
+    Path("boxes.csv").write_text(f"image,label,x1,y1,x2,y2\n{name},thing,5,6,60,50\n")
+    done = command(f"{DETECT} clip.mp4 --boxes boxes.csv")
+    assert done.status == 1 and cause in done.messages[0]
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OverflowError("too far")])
+def test_no_picture_ends_a_batch(command, monkeypatch, error):
+    def detect(self, image, detect=Detector.detect, **options):
+        if image.shape[1] == 120:
+            raise error
+        return detect(self, image, **options)
+
+    write_photos(Path("large"), 1, size=(120, 80))
+    monkeypatch.setattr(Detector, "detect", detect)
+    done = command(f"{DETECT} large photos")
+    assert (
+        done.status == 1 and done.messages[0].startswith("large/00.png: ") and len(images(done.output)) == 4
+    )
+
+
+def test_what_a_folder_does_not_yield_is_named(command, clip):
+    clip.rename("photos/clip.mp4")
+    Path("photos/unmounted").symlink_to("absent")
+    done = command(f"{DETECT} photos")
+    assert done.status == 1 and len(images(done.output)) == 4
+    assert "photos/unmounted" in done.messages[0] and "photos/clip.mp4" in done.messages[1]
+
+
+def test_the_long_list_holds_every_detection_of_a_crowded_picture(command, thing):
+    [path] = write_photos(Path("crowd"), 1, size=(900, 900))
+    usual, long = thing.detect(path), thing.detect(path, threshold=-np.inf)
+    assert len(usual) > 100 and np.array_equal(long.boxes[: len(usual)], usual.boxes)

@@ -34,7 +34,7 @@ def dataset_of(**objects):
 @pytest.mark.parametrize(
     ("name", "format", "kept"),
     [
-        ("out.CSV", None, list(EVERYTHING.columns())),
+        ("out.CSV", None, [name for name in EVERYTHING.columns() if name != "extras"]),
         ("out.json", None, list(EVERYTHING.columns())),
         ("out", None, ["boxes", "labels", "scores", "azimuths", "truncations", "occlusions"]),
         ("out", "voc-results", ["boxes", "labels", "scores"]),

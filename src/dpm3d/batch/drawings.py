@@ -1,55 +1,96 @@
-"""Where each input's drawing goes."""
+"""Each input's drawing: where it goes, and writing it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
+
+from dpm3d.arrays import Pixels
 from dpm3d.errors import InputError
-from dpm3d.io.files import check_output
+from dpm3d.io.files import check_output, scratch_file
 from dpm3d.io.images import WRITABLE_IMAGE_ENDINGS
-from dpm3d.io.video import WRITABLE_ENDINGS, is_video_name
+from dpm3d.io.overwriting import check_replaceable, destination
+from dpm3d.io.records import RECORD_NAME, OutputKind, install_output, writing_drawing
+from dpm3d.io.video import Frame, Video, is_video
+from dpm3d.io.video_writer import PLAYABLE_ENDINGS, VideoWriter
+from dpm3d.structures.detections import Detections
 
-_MARK = ".dpm3d-drawings"
-"""Left among drawings that lie inside an input folder, so that the next run does not take them for photos."""
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".jpg": {"quality": 92},
+    ".jpeg": {"quality": 92},
+    ".png": {"compress_level": 1},
+}
 
 
-def is_drawing_folder(folder: Path) -> bool:
-    return (folder / _MARK).exists()
+def save_drawing(pixels: Pixels, found: Detections, path: Path) -> None:
+    drawn = found.draw(pixels)
+    with writing_drawing(path) as scratch:
+        drawn.save(scratch, **_SAVE_OPTIONS.get(path.suffix.lower(), {}))
+
+
+class DrawnVideo:
+    """Takes a video's frames in order."""
+
+    def __init__(self, writer: VideoWriter) -> None:
+        self._writer = writer
+        self.end: float | None = None
+        self.complete = True
+
+    def append(self, frame: Frame, found: Detections) -> None:
+        self._writer.append(np.asarray(found.draw(frame.pixels)), frame.time)
+        self.end = frame.time + frame.duration
 
 
 @dataclass(frozen=True)
 class Drawings:
-    """The inputs' own tree, from their common folder down, so that equal names stay apart."""
+    """Mirrors the inputs' tree from their common folder down, so that equal names stay apart."""
 
     folder: Path
     common: Path
+    overwrite: bool = False
 
     @classmethod
-    def prepare(cls, folder: Path, sources: Sequence[Path], named: Sequence[Path]) -> Self:
-        """Make the folder, unless a drawing would replace a source. `named` is what the user typed."""
+    def prepare(cls, folder: Path, sources: Sequence[Path], overwrite: bool) -> Self:
+        """Make the folder, unless a drawing would replace a source or another file of the user's."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file; name a folder for the drawings")
-        drawings = cls(
-            folder, Path(os.path.commonpath(map(os.path.abspath, {path.parent for path in sources})))
-        )
+        drawings = cls(folder, _common_folder(sources), overwrite)
+        targets = [drawings.path_for(source) for source in sources]
         inputs = {_identity(path) for path in sources} - {None}
-        for target in map(drawings.path_for, sources):
+        for target in targets:
             if _identity(target) in inputs:
                 raise InputError(f"{target}: a drawing would replace this input; choose another folder")
-        check_output(folder / _MARK)
-        if not any(folder.iterdir()) and any(
-            folder.resolve().is_relative_to(path.resolve()) for path in named
-        ):
-            (folder / _MARK).touch()
+        check_replaceable(targets, overwrite)
+        check_output(folder / RECORD_NAME)
         return drawings
 
     def path_for(self, source: Path) -> Path:
-        target = self.folder / os.path.relpath(source, self.common)
-        if target.suffix.lower() in (*WRITABLE_IMAGE_ENDINGS, *WRITABLE_ENDINGS):
+        first, *rest = Path(os.path.abspath(source)).parts[len(self.common.parts) :]  # noqa: PTH100
+        target = self.folder.joinpath(first if self.common.parts else first.strip(":\\"), *rest)
+        if target.suffix.lower() in (*WRITABLE_IMAGE_ENDINGS, *PLAYABLE_ENDINGS):
             return target
-        return target.with_name(target.name + (".mp4" if is_video_name(source) else ".jpg"))
+        return target.with_name(target.name + (".mp4" if is_video(source) else ".jpg"))
+
+    @contextmanager
+    def video(self, source: Video) -> Iterator[DrawnVideo]:
+        """The file appears only if the block finishes, and has appended a frame."""
+        path = self.path_for(source.path)
+        with scratch_file(path) as scratch, VideoWriter(scratch, source.fps) as writer:
+            yield (drawn := DrawnVideo(writer))
+            if drawn.end is not None:
+                writer.finish(max(drawn.end, source.sound_duration if drawn.complete else 0))
+                kind = OutputKind.DRAWING if drawn.complete else OutputKind.PARTIAL
+                install_output(scratch, destination(path, drawn.complete, self.overwrite), kind)
+
+
+def _common_folder(sources: Sequence[Path]) -> Path:
+    """Empty for sources on several Windows drives, whose letters then become folders."""
+    folders = {os.path.abspath(path.parent) for path in sources}  # noqa: PTH100
+    return Path(os.path.commonpath(folders)) if len({Path(each).drive for each in folders}) == 1 else Path()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -48,7 +48,7 @@ class Journal:
         self.recalled += 1
         return Detections(**msgspec.msgpack.decode(row[0]))
 
-    def record(self, key: bytes, found: Detections) -> None:
+    def record(self, key: bytes, found: Objects) -> None:
         self._database.execute("INSERT OR IGNORE INTO results VALUES (?, ?)", [key, _encoded(found)])
 
 

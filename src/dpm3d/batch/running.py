@@ -4,24 +4,26 @@ import itertools
 import logging
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import Drawings
+from dpm3d.batch.frame_names import frame_picture
+from dpm3d.batch.given_boxes import GivenBoxes
 from dpm3d.batch.journal import Journal
 from dpm3d.batch.tasks import Outcome, Task, perform
 from dpm3d.datasets.dataset import Dataset, Picture, path_of
 from dpm3d.detector import Detector, SearchOptions
 from dpm3d.errors import InputError
 from dpm3d.io.text_tables import printable
-from dpm3d.io.video import is_video_name, read_video, writing_video
+from dpm3d.io.video import Frame, Video, is_video, read_video
 from dpm3d.runtime.workers import Workers, open_workers, thread_count
+from dpm3d.structures.detections import Detections
+from dpm3d.structures.objects import Objects
 
 _log = logging.getLogger(__name__)
 
@@ -31,22 +33,23 @@ class _Entry(NamedTuple):
     task: Task
     key: bytes | None
     """Where the journal keeps its result."""
+    frame: Frame | None = None
 
 
-def is_video(picture: Picture) -> bool:
-    return is_video_name(path_of(picture))
+def has_video(inputs: Dataset) -> bool:
+    return any(is_video(path_of(picture)) for picture in inputs)
 
 
 @dataclass
 class Batch:
     detector: Detector
     options: SearchOptions
-    at_boxes: bool = False
-    """Whether to describe each picture's own objects, instead of searching it."""
+    given: GivenBoxes | None = None
+    """Boxes to estimate viewpoints for, instead of searching."""
     drawings: Drawings | None = None
     journal: Journal | None = None
     failures: int = field(default=0, init=False)
-    """How many inputs could not be used. Each is logged as an error when it is met."""
+    """How many inputs could not be used in full. Each is logged as an error when it is met."""
     detections: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -58,46 +61,68 @@ class Batch:
     ) -> Generator[Picture, None, None]:
         """Each picture with its detections. A video gives one a frame, named like `clip.mp4#000012`."""
         threads = thread_count(threads)
-        at_once = threads if any(map(is_video, inputs)) else min(threads, len(inputs))
+        at_once = threads if has_video(inputs) else min(threads, len(inputs))
         threads_each = threads // at_once if cluster is None else 1
         with open_workers(at_once, cluster) as workers:
-            for are_videos, run in itertools.groupby(inputs, is_video):
+            for are_videos, run in itertools.groupby(
+                self._utf8_named(inputs), lambda p: is_video(path_of(p))
+            ):
                 if are_videos:
                     for video in run:
                         yield from self._video_results(workers, video)
                 else:
-                    entries = (self._entry(picture, path_of(picture)) for picture in self._well_named(run))
-                    for picture, outcome in self._outcomes(workers, entries, threads_each):
-                        yield outcome.as_result(picture)
+                    for entry, outcome in self._outcomes(
+                        workers, map(self._picture_entry, run), threads_each
+                    ):
+                        yield outcome.as_result(entry.picture)
+
+    def fail(self, fault: str) -> None:
+        self.failures += 1
+        _log.error("%s", printable(fault))
 
     def _video_results(self, workers: Workers, source: Picture) -> Iterator[Picture]:
+        """Frames are searched side by side, come back here in order, and only then are drawn."""
         try:
             video = read_video(path_of(source))
         except InputError as error:
-            self._fail(str(error))
+            self.fail(str(error))
             return
-        entries = (self._entry(source, frame, number) for number, frame in enumerate(video))
-        with ExitStack() as stack:
-            if self.drawings:
-                append = stack.enter_context(writing_video(self.drawings.path_for(video.path), video.fps))
-            for picture, outcome in self._outcomes(workers, entries, threads_each=1):
-                if outcome.drawn_frame is not None:
-                    append(outcome.drawn_frame)
-                yield outcome.as_result(picture)
+        failures_before = self.failures
+        with self.drawings.video(video) if self.drawings else nullcontext() as drawn:
+            for entry, outcome in self._outcomes(workers, self._frame_entries(source, video), threads_each=1):
+                assert entry.frame
+                if drawn:
+                    drawn.append(entry.frame, outcome.found)
+                if not self.given or entry.frame.number in self.given.frames[video.path]:
+                    yield outcome.as_result(entry.picture)
+            if drawn:
+                drawn.complete = self.failures == failures_before
+        self.failures = min(self.failures, failures_before + 1)  # one input, however many its faults
 
-    def _entry(self, picture: Picture, source: Path | Pixels, frame: int | None = None) -> _Entry:
-        path, given = path_of(picture), picture.objects if self.at_boxes else None
-        key = self.journal.key(path, frame, given) if self.journal else None
-        known = self.journal.recall(key) if self.journal and key else None
-        if frame is not None:
-            mark = f"#{frame:06d}"
-            picture = replace(picture, name=picture.name + mark, path=path.with_name(path.name + mark))
+    def _picture_entry(self, picture: Picture) -> _Entry:
+        path, given = path_of(picture), picture.objects if self.given else None
+        key = self.journal.key(path, None, given) if self.journal else None
         drawing = self.drawings.path_for(path) if self.drawings else None
-        return _Entry(picture, Task(source, given, known, drawing), key)
+        return _Entry(picture, Task(str(path), path, given, self._recall(key), drawing), key)
+
+    def _frame_entries(self, source: Picture, video: Video) -> Iterator[_Entry]:
+        awaited = dict(self.given.frames[video.path]) if self.given else {}
+        for frame in video.frames(self.fail):
+            if self.given and frame.number not in awaited and not self.drawings:
+                continue
+            given = awaited.pop(frame.number, Objects()) if self.given else None
+            key = self.journal.key(video.path, frame.number, given) if self.journal else None
+            picture = frame_picture(source, frame)
+            yield _Entry(picture, Task(picture.name, frame.pixels, given, self._recall(key)), key, frame)
+        if awaited:
+            self.fail(f"{video.path}: lacks {len(awaited)} of the frames with boxes, such as {min(awaited)}")
+
+    def _recall(self, key: bytes | None) -> Detections | None:
+        return self.journal.recall(key) if self.journal and key else None
 
     def _outcomes(
         self, workers: Workers, entries: Iterable[_Entry], threads_each: int
-    ) -> Iterator[tuple[Picture, Outcome]]:
+    ) -> Iterator[tuple[_Entry, Outcome]]:
         in_flight: deque[_Entry] = deque()  # itertools.tee would hold on to dozens of spent frames
 
         def tasks() -> Iterator[Task]:
@@ -106,24 +131,21 @@ class Batch:
                 yield entry.task
 
         for outcome in workers.map(partial(perform, self.detector, self.options, threads_each), tasks()):
-            picture, _, key = in_flight.popleft()
+            entry = in_flight.popleft()
             if isinstance(outcome, str):
-                self._fail(outcome)
+                self.fail(outcome)
                 continue
-            if self.journal and key:
-                self.journal.record(key, outcome.found)
+            if self.journal and entry.key:
+                found = outcome.found if self.drawings else outcome.as_result(entry.picture).objects
+                self.journal.record(entry.key, found)
             self.detections += len(outcome.found)
-            yield picture, outcome
+            yield entry, outcome
 
-    def _well_named(self, pictures: Iterable[Picture]) -> Iterator[Picture]:
+    def _utf8_named(self, pictures: Iterable[Picture]) -> Iterator[Picture]:
         for picture in pictures:
             try:
                 picture.name.encode()
             except UnicodeEncodeError:
-                self._fail(f"{picture.name}: results cannot hold this name, which is not UTF-8")
+                self.fail(f"{picture.name}: results cannot hold this name, which is not UTF-8")
             else:
                 yield picture
-
-    def _fail(self, fault: str) -> None:
-        self.failures += 1
-        _log.error("%s", printable(fault))

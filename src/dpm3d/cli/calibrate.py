@@ -20,6 +20,7 @@ def calibrate(
         str | None, Option(help="The split to learn from.", show_default="its standard training split")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Picks the objects that are sampled.")] = 0,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
 ) -> None:
     """Learn the thresholds of --fast for an imported model.
@@ -31,13 +32,15 @@ def calibrate(
     """
     from dpm3d.datasets import load_split
     from dpm3d.detector import Detector, load, model_paths
-    from dpm3d.io.files import check_output
+    from dpm3d.io.overwriting import claim_file
+    from dpm3d.io.records import record_output
     from dpm3d.training.postfit import cascade_thresholds
 
     detector = Detector(load(model).model)
-    check_output(output, [*model_paths(model), data])
     if output.suffix.lower() != ".safetensors":
         raise InputError(f"{output}: end the model's name with .safetensors")
+    claim_file(output, overwrite, [*model_paths(model), data])
     dataset = load_split(data, "train", split)
     cascade_thresholds.calibrate(detector, dataset, seed=seed, threads=threads).save(output)
+    record_output(output)
     _log.info("Wrote %s, which --fast can search with.", output)

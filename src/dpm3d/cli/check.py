@@ -16,6 +16,7 @@ def check(
     sheet: Annotated[
         Path | None, Option("--sheet", "-o", help="Write a .jpg or .png of crops sorted by azimuth.")
     ] = None,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
 ) -> None:
     """Show a data set's labels, sizes and azimuths, and what training would skip.
@@ -28,7 +29,8 @@ def check(
     """
     from dpm3d.datasets import load_dataset
     from dpm3d.datasets.survey import Survey
-    from dpm3d.io.files import atomic_write, check_output
+    from dpm3d.io.overwriting import claim_file
+    from dpm3d.io.records import writing_drawing
     from dpm3d.runtime.workers import open_workers
     from dpm3d.visualization.contact_sheet import contact_sheet
 
@@ -38,12 +40,12 @@ def check(
     if sheet:
         if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
             raise InputError(f"{sheet}: end the contact sheet's name with .jpg or .png")
-        check_output(sheet, [picture.path for picture in dataset if picture.path])
+        claim_file(sheet, overwrite, [picture.path for picture in dataset if picture.path])
     with open_workers(threads) as workers:
         survey = Survey.of(dataset, workers, label)
     print(survey.text())
     if sheet:
-        with atomic_write(sheet) as scratch:
+        with writing_drawing(sheet) as scratch:
             contact_sheet(survey).save(scratch)
     elif survey.readable.any():
         print("\nAdd --sheet sheet.jpg to see the objects sorted by azimuth.")

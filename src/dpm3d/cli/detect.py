@@ -37,7 +37,7 @@ def detect(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .csv file, a COCO .json file, or a new folder of KITTI files.",
+            help="A .csv file, a COCO .json file, or a folder of KITTI files.",
             show_default="CSV on standard output",
         ),
     ] = None,
@@ -48,7 +48,7 @@ def detect(
         float | None,
         Option(
             metavar="T",
-            help="The least score to report. --threshold=-inf gives the long list that AP needs.",
+            help="The minimum score to report. --threshold=-inf gives the long list that AP needs.",
             show_default="the model's",
         ),
     ] = None,
@@ -81,6 +81,7 @@ def detect(
             rich_help_panel=_INPUT_PANEL,
         ),
     ] = None,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -96,11 +97,11 @@ def detect(
     dpm3d detect car photos/ --boxes yolo.csv -o viewpoints.csv
     """
     from dpm3d.batch.drawings import Drawings
-    from dpm3d.batch.given_boxes import warn_of_other_labels, with_boxes
+    from dpm3d.batch.given_boxes import GivenBoxes
     from dpm3d.batch.inputs import read_inputs
     from dpm3d.batch.journal import open_journal
-    from dpm3d.batch.outputs import check_results_path, write_results
-    from dpm3d.batch.running import Batch, is_video
+    from dpm3d.batch.outputs import ResultsOutput
+    from dpm3d.batch.running import Batch, has_video
     from dpm3d.datasets.dataset import path_of
     from dpm3d.detector import SearchOptions, load, model_paths
 
@@ -119,18 +120,21 @@ def detect(
     if format and not output:
         raise InputError("--format needs -o; standard output is always CSV")
 
-    batch = Batch(load(model), search, at_boxes=boxes is not None)
-    pictures = read_inputs(inputs, split)
-    files, has_video = [path_of(picture) for picture in pictures], any(map(is_video, pictures))
+    batch = Batch(load(model), search)
+    pictures = read_inputs(inputs, split, batch.fail)
+    if not pictures:
+        raise Exit(1)
+    files, unreadable = [path_of(picture) for picture in pictures], batch.failures
     if boxes:
-        pictures = with_boxes(pictures, boxes)
-        warn_of_other_labels(pictures, (each.label for each in batch.detector.models))
-    if output:
-        check_results_path(output, format, [*model_paths(model), *inputs, *filter(None, [boxes]), *files])
+        batch.given = GivenBoxes.read(boxes, pictures)
+        batch.given.warn_of_other_labels(each.label for each in batch.detector.models)
+        pictures = batch.given.inputs
+    sink = ResultsOutput(output, format, overwrite, has_video(pictures), pictures if boxes else None)
+    sink.check([*model_paths(model), *inputs, *filter(None, [boxes]), *files])
     if draw:
-        batch.drawings = Drawings.prepare(draw, files, inputs)
+        batch.drawings = Drawings.prepare(draw, files, overwrite)
 
-    total = None if has_video else len(pictures)
+    total = None if sink.has_frames else len(pictures)
     with ExitStack() as stack:
         if output and total != 1:
             batch.journal = stack.enter_context(
@@ -138,13 +142,14 @@ def detect(
             )
         results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
         rows_on_terminal = output is None and sys.stdout.isatty()
-        write_results(stack.enter_context(tracking(results, total, bar=not rows_on_terminal)), output, format)
-    _conclude(batch, len(pictures), output, draw)
+        counted = stack.enter_context(tracking(results, total, bar=not rows_on_terminal))
+        written = sink.write(counted, is_complete=lambda: not batch.failures)
+    _conclude(batch, len(pictures) + unreadable, written, draw)
 
 
 def _conclude(batch: "Batch", inputs: int, output: Path | None, draw: Path | None) -> None:
     places = " and ".join(str(place) for place in (output, draw) if place)
-    if places and batch.failures < inputs:
+    if places and (output or batch.detections or batch.failures < inputs):
         _log.info("Wrote %d detection%s to %s.", batch.detections, "s" * (batch.detections != 1), places)
     if batch.failures:
         if inputs > 1:

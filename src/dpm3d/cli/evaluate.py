@@ -61,15 +61,14 @@ def evaluate(
     ] = None,
     overlap: Annotated[
         float | None,
-        Option(
-            help="The overlap that a match needs.", show_default="the protocol's", rich_help_panel=_SCORING
-        ),
+        Option(help="The IoU that a match needs.", show_default="the protocol's", rich_help_panel=_SCORING),
     ] = None,
     fast: options.Fast = False,
     min_size: options.MinSize = None,
     max_size: options.MaxSize = None,
     angle_step: options.AngleStep = None,
     coarse_to_fine: options.CoarseToFine = False,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -82,7 +81,8 @@ def evaluate(
     """
     from dpm3d import datasets, metrics
     from dpm3d.datasets.plausibility import require_stated_sizes
-    from dpm3d.io.files import check_output
+    from dpm3d.io.overwriting import claim_file
+    from dpm3d.io.records import record_output
     from dpm3d.metrics.evaluation import check_settings
 
     search: SearchOptions = {
@@ -97,9 +97,9 @@ def evaluate(
         symmetry = detector.model.symmetry if detector else 1
     check_settings(protocol, bins, symmetry, overlap)
     if report:
-        check_output(report, [truth, scored])
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: end the report's name with .html")
+        claim_file(report, overwrite, [truth, scored])
     labelled = datasets.load_split(truth, "test", split)
     if detector:
         label = label or detector.model.label
@@ -127,6 +127,7 @@ def evaluate(
         from dpm3d.visualization.html_report import write_report
 
         write_report(evaluation, report)
+        record_output(report)
 
 
 def _named_detector(name: str) -> "Detector | None":

@@ -20,8 +20,9 @@ def match(
         ),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="T", help="The least score.", show_default="the model's")
+        float | None, Option(metavar="T", help="The minimum score.", show_default="the model's")
     ] = None,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
 ) -> None:
     """Match an object's parts between two pictures, and print them with the fundamental matrix as JSON.
@@ -33,15 +34,16 @@ def match(
 
     from dpm3d.detector import load, model_paths
     from dpm3d.errors import InputError
-    from dpm3d.io.files import atomic_write, check_output
-    from dpm3d.io.images import is_image_name
+    from dpm3d.io.images import WRITABLE_IMAGE_ENDINGS
+    from dpm3d.io.overwriting import claim_file
+    from dpm3d.io.records import writing_drawing
     from dpm3d.pose import matching
     from dpm3d.visualization.side_by_side import draw_match
 
     if draw:
-        if not is_image_name(draw):
+        if draw.suffix.lower() not in WRITABLE_IMAGE_ENDINGS:
             raise InputError(f"{draw}: end the picture's name with .jpg or .png")
-        check_output(draw, [first, second, *model_paths(model)])
+        claim_file(draw, overwrite, [first, second, *model_paths(model)])
     found = matching.match(load(model), first, second, threshold=threshold, threads=threads)
     pictures = {
         name: {
@@ -64,5 +66,5 @@ def match(
         )
     )
     if draw:
-        with atomic_write(draw) as scratch:
+        with writing_drawing(draw) as scratch:
             Image.fromarray(draw_match(found)).save(scratch)

@@ -7,6 +7,10 @@ from typer import Option
 SEARCH_PANEL = "Search"
 WORK_PANEL = "Cores and machines"
 
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Also replace files that dpm3d did not write, or that were edited since."),
+]
 Threads = Annotated[
     int | None,
     Option(
@@ -30,14 +34,14 @@ MinSize = Annotated[
     Option(
         "--min-size",
         metavar="PX",
-        help="The least longer side of a box. Pictures are enlarged if need be.",
+        help="The minimum longer side of a box. Pictures are enlarged if need be.",
         rich_help_panel=SEARCH_PANEL,
     ),
 ]
 MaxSize = Annotated[
     float | None,
     Option(
-        "--max-size", metavar="PX", help="The greatest longer side of a box.", rich_help_panel=SEARCH_PANEL
+        "--max-size", metavar="PX", help="The maximum longer side of a box.", rich_help_panel=SEARCH_PANEL
     ),
 ]
 AngleStep = Annotated[

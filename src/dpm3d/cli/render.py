@@ -1,8 +1,9 @@
 """`dpm3d render`: a labelled data set from meshes."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,6 +16,9 @@ from dpm3d.cli.mesh_options import (
     parse_elevation,
     parse_range,
 )
+
+if TYPE_CHECKING:
+    from dpm3d.datasets import Dataset
 
 
 def render(
@@ -38,6 +42,7 @@ def render(
     mesh_up: MeshUp = None,
     mesh_front: MeshFront = None,
     elevation: Elevation = DEFAULT_ELEVATION,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -52,16 +57,22 @@ def render(
     from dpm3d.datasets import save_dataset
     from dpm3d.geometry.mesh import load_meshes
     from dpm3d.geometry.synthetic import render_dataset
+    from dpm3d.io.files import scratch_folder
     from dpm3d.io.images import find_images
+    from dpm3d.io.overwriting import check_replaceable, replacing
+    from dpm3d.io.records import writing_drawing
     from dpm3d.runtime.workers import open_workers
     from dpm3d.visualization.axes_sheet import save_axes_sheet
 
     elevations, object_size = parse_elevation(elevation), parse_range(size, "--size")
+    labels, sheet, images = output / "labels.csv", output / "axes.png", output / "images"
+    check_replaceable([labels, sheet, *sorted(images.glob(f"{style}-[0-9]*-[0-9]*.*"))], overwrite)
     loaded = load_meshes(meshes, mesh_up, mesh_front)
-    with open_workers(threads, cluster) as workers:
+    # Older pictures stay with their labels until all the new ones are rendered.
+    with scratch_folder(images) as fresh, open_workers(threads, cluster) as workers:
         renderings = render_dataset(
             loaded,
-            output / "images",
+            fresh,
             label=label,
             azimuths=azimuth or count,
             elevation=elevations,
@@ -71,12 +82,23 @@ def render(
             seed=seed,
             workers=workers,
         )
-    labels, sheet = output / "labels.csv", output / "axes.png"
-    save_dataset(renderings.dataset, labels)
-    save_axes_sheet(loaded, sheet)
+        dataset = _moved_into(images, renderings.dataset)
+    with replacing(labels) as place:
+        save_dataset(dataset, place)
+    with writing_drawing(sheet) as scratch:
+        save_axes_sheet(loaded, scratch)
     logging.getLogger(__name__).info(
         "Listed %d pictures in %s. Check in %s that every mesh stands upright and shows the side named.",
         len(renderings.dataset),
         labels,
         sheet,
     )
+
+
+def _moved_into(folder: Path, rendered: "Dataset") -> "Dataset":
+    from dpm3d.datasets.dataset import path_of
+    from dpm3d.io.records import install_output
+
+    for picture in rendered:
+        install_output(path_of(picture), folder / picture.name)
+    return replace(rendered, pictures=tuple(replace(each, path=folder / each.name) for each in rendered))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from dpm3d.cli import options
 from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ def show(
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the card as JSON.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
-    """Print how a model was made, and draw its filters, springs and 3D parts.
+    """Print how a model was made, and draw its filters, deformation costs and 3D parts.
 
     \b
     dpm3d show car
@@ -41,15 +43,16 @@ def show(
     import yaml
 
     from dpm3d.detector import load, model_paths
-    from dpm3d.io.files import check_output
+    from dpm3d.io.overwriting import claim_file
     from dpm3d.visualization.card_text import describe_model
 
     loaded = load(model).model
     if output:
         if output.suffix.lower() not in _SHEET_ENDINGS:
             raise InputError(f"{output}: end the drawing's name with one of {', '.join(_SHEET_ENDINGS)}")
-        for target in (output, output.with_suffix(".gif")):
-            check_output(target, model_paths(model))
+        claim_file(output, overwrite, model_paths(model))
+        if loaded.geometry:
+            claim_file(output.with_suffix(".gif"), overwrite, model_paths(model))
     card = describe_model(loaded)
     if not as_json:
         card.pop("config", None)  # some 200 lines
@@ -61,17 +64,18 @@ def show(
     if output:
         _draw(loaded, output)
     elif not as_json:
-        _log.info("Add -o model.png to draw its filters and springs.")
+        _log.info("Add -o model.png to draw its filters and deformation costs.")
 
 
 def _draw(model: "Model", sheet: Path) -> None:
-    from dpm3d.io.files import atomic_write
+    from dpm3d.io.records import writing_drawing
     from dpm3d.visualization.model_sheet import model_sheet
     from dpm3d.visualization.turntable import save_turntable
 
-    with atomic_write(sheet) as scratch:
+    with writing_drawing(sheet) as scratch:
         model_sheet(model).savefig(scratch)
-    _log.info("Drew the filters and springs in %s.", sheet)
+    _log.info("Drew the filters and deformation costs in %s.", sheet)
     if model.geometry:
-        save_turntable(model, model.geometry, turntable := sheet.with_suffix(".gif"))
+        with writing_drawing(turntable := sheet.with_suffix(".gif")) as scratch:
+            save_turntable(model, model.geometry, scratch)
         _log.info("Drew the 3D parts in %s.", turntable)

@@ -120,6 +120,7 @@ def train(
             rich_help_panel=options.WORK_PANEL,
         ),
     ] = None,
+    overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
@@ -133,11 +134,14 @@ def train(
     dpm3d train VOC2007 --label car --method hinge -o car.safetensors
     """
     from dpm3d.datasets import load_split
+    from dpm3d.io.overwriting import check_replaceable
+    from dpm3d.io.records import record_output
     from dpm3d.training import api
     from dpm3d.training.config import TrainConfig
 
     if split and not data:
         raise InputError("--split needs labelled pictures to take the split from")
+    check_replaceable([output], overwrite)
     api.train(
         data and load_split(data, "train", split),
         label=label,
@@ -163,4 +167,5 @@ def train(
         threads=threads,
         cluster=cluster,
     )
+    record_output(output)
     _log.info("Wrote %s.", output)

@@ -30,6 +30,10 @@ class Picture:
     splits: tuple[str, ...] = ()
     """The splits that hold it, where the whole data set was read."""
     coco_ids: CocoIds | None = field(default=None, compare=False, repr=False)
+    frame: int | None = None
+    """In results of a video, the frame's number from 0."""
+    time: float | None = None
+    """And its seconds from the start."""
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,16 @@ def save_dataset(dataset: Dataset, path: PathLike, format: str | None = None) ->
     return lost
 
 
-def check_target(path: PathLike, format: str | None = None, source: PathLike = "") -> str:
+def check_target(
+    path: PathLike, format: str | None = None, source: PathLike = "", may_replace_folder: bool = False
+) -> str:
     """Refuse a path that `save_dataset` would, before the work that fills it. Returns the format."""
     chosen = format or _BY_ENDING.get(Path(path).suffix.lower())
     if chosen in _FILE_WRITERS:
         check_output(path, _files_read(Path(source)) if source else [])
     elif chosen in _FOLDER_WRITERS:
-        check_folder(Path(path))
+        if not (may_replace_folder and Path(path).is_dir()):
+            check_folder(Path(path))
     else:
         formats = ", ".join(_WRITERS)
         raise InputError(f"{path}: end the name with .csv or .json, or choose a format from {formats}")

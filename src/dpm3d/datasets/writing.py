@@ -20,6 +20,11 @@ def name_from(folder: Path, picture: Picture) -> str:
     return relative_name(picture.path.parent.resolve() / picture.path.name, folder)
 
 
+def video_position(picture: Picture) -> dict[str, float]:
+    position = {"frame": picture.frame, "time": picture.time}
+    return {name: value for name, value in position.items() if value is not None}
+
+
 def used_attributes(dataset: Dataset) -> list[str]:
     used = {name for picture in dataset for stated in stated_attributes(picture.objects) for name in stated}
     return [name for name in (*ATTRIBUTES, *POSE_NAMES) if name in used]

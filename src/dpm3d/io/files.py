@@ -33,7 +33,7 @@ def scratch_file(path: PathLike) -> Iterator[Path]:
     try:
         yield scratch
     except OSError as error:
-        if error.errno and str(error.filename or scratch) == str(scratch):
+        if error.errno and scratch.name in str(error.filename or scratch):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
     finally:

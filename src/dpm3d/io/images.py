@@ -57,7 +57,8 @@ def read_image(source: ImageLike) -> Pixels:
         with _naming_faults(source), Path(source).open("rb") as file:
             is_jpeg = file.peek().startswith(_JPEG_START)
             return _from_file(io.BytesIO(file.read() + _JPEG_LOOKAHEAD) if is_jpeg else file)
-    check_range(array := np.asarray(source))
+    _check_shape(array := np.asarray(source))  # first, as the range takes a pass over every sample
+    check_range(array)
     return _from_array(array)
 
 
@@ -139,15 +140,17 @@ def _from_pillow(image: Image.Image) -> Pixels:
     return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _from_array(array: Array) -> Pixels:
-    if array.ndim == 2:
-        array = array[..., None]
-    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+def _check_shape(array: Array) -> None:
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
         raise InputError(
             f"a picture array must be (height, width) or (height, width, 1-4), not {array.shape}"
         )
     _check_pixels(array.shape[1], array.shape[0])
-    pixels = to_8_bits(array)
+
+
+def _from_array(array: Array) -> Pixels:
+    _check_shape(array)
+    pixels = to_8_bits(np.atleast_3d(array))
     if pixels.shape[2] in (2, 4):
         opacity = pixels[..., -1:].astype(np.uint16)
         pixels = (255 - ((255 - pixels[..., :-1]) * opacity + 127) // 255).astype(np.uint8)

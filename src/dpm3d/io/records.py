@@ -13,7 +13,7 @@ from enum import StrEnum
 from pathlib import Path
 from urllib.parse import quote
 
-from dpm3d.io.files import atomic_write, visible_entries
+from dpm3d.io.files import put_in_place, scratch_file, visible_entries
 
 RECORD_NAME = ".dpm3d-outputs"
 
@@ -45,6 +45,11 @@ class OutputRecord:
             return None
 
 
+def output_kind(path: Path) -> str | None:
+    target = path.resolve()
+    return OutputRecord(target.parent).kind_of(target)
+
+
 def record_output(path: Path, kind: OutputKind = OutputKind.RESULT, content: Path | None = None) -> None:
     """Record a file or folder as dpm3d's. `content` is a file that is about to take its place."""
     target = path.resolve()
@@ -54,12 +59,18 @@ def record_output(path: Path, kind: OutputKind = OutputKind.RESULT, content: Pat
             record.write(b"\n" + line if recorded[-1:].strip() else line)
 
 
+def install_output(finished: Path, path: Path, kind: OutputKind = OutputKind.RESULT) -> None:
+    """Record a file before it appears at `path`, so that no interruption leaves it unknown."""
+    record_output(path, kind, finished)
+    put_in_place(finished, path)
+
+
 @contextmanager
 def writing_drawing(path: Path) -> Iterator[Path]:
-    """`atomic_write`, recording the drawing before it appears, so that no interruption leaves it unknown."""
-    with atomic_write(path) as scratch:
+    """Like `atomic_write`, and records the file as a drawing."""
+    with scratch_file(path) as scratch:
         yield scratch
-        record_output(path, OutputKind.DRAWING, scratch)
+        install_output(scratch, path, OutputKind.DRAWING)
 
 
 def _read(folder: Path) -> bytes:

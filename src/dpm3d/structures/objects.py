@@ -62,6 +62,8 @@ class Objects:
     """(N, 3): the 3D box's sides along the object's x, y and z, in metres."""
     mesh_poses: Floats = column(np.nan, float, (4, 4))
     """(N, 4, 4): from the axes and origin of the object's own mesh file to the camera frame, in metres."""
+    extras: Array = column(None, object)
+    """A CSV row's cells besides its box, label, score and viewpoint, as a dict of texts; or None."""
 
     def __post_init__(self) -> None:
         boxes = np.asarray(self.boxes, float)

@@ -22,7 +22,7 @@ from dpm3d.datasets.rows import (
     parse_size,
     stated_attributes,
 )
-from dpm3d.datasets.writing import name_from
+from dpm3d.datasets.writing import name_from, video_position
 from dpm3d.errors import InputError
 from dpm3d.io.files import atomic_write
 from dpm3d.io.images import image_size
@@ -90,7 +90,8 @@ def _document(dataset: Dataset, folder: Path) -> dict[str, Any]:
     images = []
     annotations: list[dict[str, Any]] = []
     for image_id, picture in zip(image_ids, dataset, strict=True):
-        images.append({"id": image_id, "file_name": name_from(folder, picture), **_size(picture)})
+        image = {"id": image_id, "file_name": name_from(folder, picture), **_size(picture)}
+        images.append(image | video_position(picture))
         objects = picture.objects
         for label, box, stated in zip(objects.labels, objects.boxes, stated_attributes(objects), strict=True):
             category = categories[label.casefold()]

@@ -4,13 +4,22 @@ import csv
 import io
 import math
 import posixpath
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TextIO
 
 from dpm3d.datasets.dataset import Dataset, Picture, join_splits, path_of
-from dpm3d.datasets.formats.csv_headers import BOX_SIZE, CORNERS, NUMERIC, REQUIRED, is_foreign, open_table
+from dpm3d.datasets.formats.csv_headers import (
+    BOX_SIZE,
+    CORNERS,
+    NUMERIC,
+    REQUIRED,
+    extra_cells,
+    is_foreign,
+    open_table,
+)
 from dpm3d.datasets.layout import Layout, files_by_split, split_named_by
 from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
 from dpm3d.datasets.rows import (
@@ -28,12 +37,13 @@ from dpm3d.datasets.rows import (
 )
 from dpm3d.datasets.splits import is_standard
 from dpm3d.datasets.spreadsheet import as_text_cell
-from dpm3d.datasets.writing import has_splits, name_from, used_attributes
+from dpm3d.datasets.writing import has_splits, name_from, used_attributes, video_position
 from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.io.images import image_size
 
 DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation", "view", "roll", *POSE_NAMES)
 _SPLIT_JOINER = "+"
+_NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def recognises(path: Path) -> bool:
@@ -71,7 +81,8 @@ def write(dataset: Dataset, path: Path) -> list[str]:
 class CsvWriter:
     """Writes a picture at a time to a text stream. Paths start at `folder`, where the CSV lies.
 
-    Numbers keep `digits` significant digits, or all of them for None.
+    Numbers keep `digits` significant digits, or all of them for None. `with_extras` fills columns from
+    `Objects.extras`.
     """
 
     def __init__(
@@ -80,27 +91,40 @@ class CsvWriter:
         folder: PathLike = ".",
         attributes: Sequence[str] = DETECTION_ATTRIBUTES,
         digits: int | None = 6,
+        with_extras: bool = False,
     ) -> None:
         self._stream = stream
         self._columns = [*REQUIRED, *attributes]
         self._folder = Path(folder).resolve()
         self._digits = digits
+        self._with_extras = with_extras
 
     def write_header(self) -> None:
-        self._write_row(self._columns)
+        self._write_row(map(as_text_cell, self._columns))
 
     def write(self, picture: Picture) -> None:
         """Write the picture's objects, or a row with only its name if it has none."""
         objects = picture.objects
         image = {"image": name_from(self._folder, picture), "split": _SPLIT_JOINER.join(picture.splits)}
+        image |= {name: number_text(value) for name, value in video_position(picture).items()}
         rows = [
-            {**image, "label": label, **dict(zip(CORNERS, box, strict=True)), **stated}
-            for label, box, stated in zip(
-                objects.labels, objects.boxes, stated_attributes(objects), strict=True
+            ({"label": label, **dict(zip(CORNERS, box, strict=True)), **stated}, self._extra_texts(extras))
+            for label, box, stated, extras in zip(
+                objects.labels, objects.boxes, stated_attributes(objects), objects.extras, strict=True
             )
         ]
-        for row in rows or [image]:
-            self._write_row(self._cell(row.get(name, "")) for name in self._columns)
+        for values, extras in rows or [({}, {})]:
+            cells = self._texts(image) | extras | self._texts(values)
+            self._write_row(cells.get(name, "") for name in self._columns)
+
+    def _texts(self, values: Mapping[str, str | float]) -> dict[str, str]:
+        return {name: self._cell(value) for name, value in values.items()}
+
+    def _extra_texts(self, extras: Mapping[str, str] | None) -> dict[str, str]:
+        cells = extras.items() if extras and self._with_extras else ()
+        return {
+            name: cell if _NEGATIVE_NUMBER.fullmatch(cell) else as_text_cell(cell) for name, cell in cells
+        }
 
     def _write_row(self, cells: Iterable[str]) -> None:
         # Before Python 3.13, csv quotes a carriage return only if its own line ending holds one.
@@ -168,7 +192,8 @@ def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
     label = parse_label(cells["label"])
     x1, y1, x2, y2 = (parse_number(cells[name], name) for name in names)
     box = [x1, y1, x2, y2] if names == CORNERS else [x1, y1, x1 + x2, y1 + y2]
-    rows.objects.append({**label, "boxes": box, **_theta_as_roll(cells), **parse_attributes(cells)})
+    attributes = {**_theta_as_roll(cells), **parse_attributes(cells)}
+    rows.objects.append({**label, "boxes": box, "extras": extra_cells(cells), **attributes})
     size = parse_size(cells.get("image_width"), cells.get("image_height"))
     if size and not math.dist(size, (x2 - x1, y2 - y1)) < 2:  # some tools mean the box's width and height
         rows.size = size

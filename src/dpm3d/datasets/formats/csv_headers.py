@@ -37,11 +37,21 @@ _OTHER_NAMES = {
     "split": "subset",
 }
 """In order of preference, without spaces and underscores. A bare `x` could be a corner or a centre."""
+_EXTRA = "extra:"
+_NOT_EXTRA = (
+    *REQUIRED,
+    *BOX_SIZE,
+    "score",
+    "azimuth",
+    "azimuth_tolerance",
+    "azimuth_confidence",
+    "elevation",
+)
 _RETINANET = ("image", *CORNERS, "label")
 
 
 def open_table(path: Path) -> Table:
-    table = Table(path, _read_header)
+    table = Table(path, _read_header_with_extras)
     if missing := table.header.missing:
         refuse_if_known(path)
         is_ambiguous = {"x", "y"} <= set(table.titles)
@@ -55,6 +65,26 @@ def open_table(path: Path) -> Table:
 def is_foreign(table: Table) -> bool:
     """Whether another tool wrote it."""
     return not set(REQUIRED) <= set(table.titles)
+
+
+def extra_cells(cells: dict[str, str]) -> dict[str, str] | None:
+    """A row's cells besides its box, label, score and viewpoint, by their columns' titles."""
+    return {
+        name.removeprefix(_EXTRA): cell for name, cell in cells.items() if name.startswith(_EXTRA)
+    } or None
+
+
+def _read_header_with_extras(cells: list[str]) -> Header:
+    header, titles = _read_header(cells), [keyword(cell) for cell in cells]
+    if header.missing or header.is_data:
+        return header
+    taken = {header.columns.get(name) for name in _NOT_EXTRA}
+    extras = {
+        _EXTRA + (title if title in (*ATTRIBUTES, "split", "frame", "time") else cells[at]): at
+        for at, title in enumerate(titles)
+        if title and at not in taken and titles.count(title) == 1
+    }
+    return header._replace(columns=header.columns | extras)
 
 
 def _read_header(cells: list[str]) -> Header:
