@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from dpm3d.errors import InputError
 from dpm3d.features.custom import Features
+from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.input_image import InputImage
 from dpm3d.inference.class_detector import DetectionFilter
 from dpm3d.inference.pipeline import Pipeline
@@ -20,6 +21,7 @@ from dpm3d.model import bundled
 from dpm3d.model.format.model_file import load_models, save_models
 from dpm3d.model.model import Model
 from dpm3d.model.validation import validate_model
+from dpm3d.networks.download import download
 from dpm3d.runtime.workers import open_workers, thread_count
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
@@ -67,7 +69,7 @@ class Detector:
     @property
     def model(self) -> Model:
         if len(self.models) > 1:
-            raise InputError(f"this needs one class, and the model has {', '.join(self.labels)}; name one")
+            raise InputError(f"the model has {', '.join(self.labels)}; choose one class with --label")
         return self.models[0]
 
     @property
@@ -143,6 +145,11 @@ class Detector:
     ) -> Pipeline:
         mode = (fast, angle_step, coarse_to_fine)
         if mode not in self._pipelines:
+            # Networks that cannot be had are reported once, and not for every picture.
+            download(
+                features=any(isinstance(model.features, DeepFeatures) for model in self.models),
+                refiner=any(each.refiner_weights and each.refiner_weights.second for each in self.models),
+            )
             self._pipelines[mode] = Pipeline(self.models, *mode)
         return self._pipelines[mode]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dpm3d import Dataset, Objects, Picture, evaluate, load_dataset, save_dataset
+from dpm3d import Dataset, Objects, Picture, evaluate, load, load_dataset, save_dataset
 from dpm3d.batch import detect_dataset
 from dpm3d.datasets.fingerprints import fingerprint
 from support.photos import write_model
@@ -55,6 +55,20 @@ def test_a_model_can_be_scored_under_the_truths_name_for_its_objects(command):
     write_model("item.safetensors", label="item")
     assert "no label 'item'" in command("eval truth.csv item.safetensors").messages[0]
     assert figures(command, "item.safetensors --label thing") == figures(command, "thing.safetensors")
+
+
+def test_several_classes_score_as_each_does_alone(command):
+    write_model("speck.safetensors", seed=1, label="speck", symmetry=2, threshold=0.5)
+    write_model("other.safetensors", label="other")
+    load("thing.safetensors,speck.safetensors,other.safetensors").save("three.safetensors")
+    thing, speck = (figures(command, f"{name}.safetensors") for name in ("thing", "speck"))
+    assert figures(command, "three.safetensors") == thing | speck
+    assert figures(command, "three.safetensors --label speck") == speck
+    done = command("eval truth.csv three.safetensors")
+    assert (
+        f"Mean AP of these 2 labels: {(thing['thing']['ap'] + speck['speck']['ap']) / 2:.1f}" in done.output
+    )
+    assert "symmetry 2 for speck" in done.output and done.messages[0].endswith("no such label: other.")
 
 
 def test_pictures_that_were_trained_on_are_known_by_their_content(command, photos):

@@ -33,6 +33,13 @@ def test_match_prints_the_librarys_result_and_draws_it(command, toys):
     assert Image.open("pairs/pair.png").width >= 2 * Image.open("left.png").width
 
 
+def test_a_label_picks_one_of_several_classes(command, thing):
+    alone = command("match solid.safetensors front.png left.png").output
+    line = "match thing.safetensors,solid.safetensors front.png left.png"
+    assert command(f"{line} --label lorry").output == alone != ""
+    assert command(line).messages == ["the model has thing, lorry; choose one class with --label"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -61,8 +61,12 @@ def test_every_option_reaches_the_model(command):
         ("photos/labels.csv --config photos/labels.csv", "labels.csv: "),
         ("photos/labels.csv --split val", "val"),
         ("photos/labels.csv --method 3d2pm", "--cad"),
-        ("photos/labels.csv --memory 200MB", "GB of memory"),
+        ("photos/labels.csv --features hog --memory 200MB", "GB of memory"),
         ("photos/labels.csv --views many", "--views"),
+        ("photos/labels.csv --features sift", "unknown features 'sift'"),
+        ("photos/labels.csv --label LORRY", "given twice"),
+        ("photos/labels.csv --label bus", "no data set or mesh teaches 'bus'"),
+        ("--cad lorry.glb --mesh-up=y --mesh-up=z", "once for each"),
         ("--cad lorry.glb --elevation steep", "steep"),
         ("--cad lorry.glb --mesh-up=w", "'w' is not an axis"),
         ("--cad lorry.glb --appearance cubic", "unknown appearance 'cubic'"),
@@ -75,7 +79,7 @@ def test_train_fails_in_one_line(command, line, message):
 
 def test_a_missing_picture_is_named(command):
     Path("photos/07.png").unlink()
-    status, _, [said] = command("train photos/labels.csv --label lorry -o lorry.safetensors")
+    status, _, [said] = command("train photos/labels.csv --features hog --label lorry -o lorry.safetensors")
     assert status == 1 and "07.png" in said
 
 

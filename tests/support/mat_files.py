@@ -5,7 +5,7 @@ import scipy.io
 
 
 def release5_struct(model):
-    """MATLAB counts from 1. Each view's root, and each of its parts, is one filter on one spring."""
+    """MATLAB counts from 1. Each view's root, and each of its parts, is a filter and its cost."""
     blocks, labels, filters, symbols, rules = [], {}, [], [{"type": "N", "filter": []}], [[]]
 
     def block(name, values):
@@ -20,7 +20,7 @@ def release5_struct(model):
         moves = {
             "type": "D",
             "rhs": len(symbols) - 1,
-            "def": {**block(f"{name} spring", deformation), "flip": int(flip)},
+            "def": {**block(f"{name} deformation", deformation), "flip": int(flip)},
         }
         rules.extend(
             [[], [{**moves, "offset": block("no offset", [0]), "loc": block("no prior", [0, 0, 0])}]]

@@ -5,13 +5,20 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
+from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.hog import Hog
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Cascade, Geometry3D, Model, Part, View, Weights
+from dpm3d.networks import resnet
 from support.samples import seeds
 
 HOG = Hog()
 KINDS = ("2d", "3d-constraints", "discrete", "linear", "exp")
+
+
+def random_deep_features(seed=0):
+    projection = np.random.default_rng(seed).normal(0, 0.1, (sum(resnet.CHANNELS), 48)).astype(np.float32)
+    return DeepFeatures(projection, np.arange(48), 32, 1.0)
 
 
 def random_model(kind, seed=0):

@@ -29,7 +29,7 @@ def test_the_default_has_a_refiner_and_a_card_that_names_its_data(toys, tmp_path
     assert (card["method"], card["settings"]["refine"]) == ("voc-vp", "hog")
     assert (card["training_data"]["source"], card["training_data"]["objects"]) == ("labels.csv", 16)
     assert card["held_out"]["ap"] > 90 and str(toys.labels.parent) not in str(card)
-    assert fingerprints.count_trained_on(card, Dataset((*toys.photos, *toys.unseen))) == 16
+    assert fingerprints.count_trained_on([card], Dataset((*toys.photos, *toys.unseen))) == 16
 
 
 def test_meshes_alone_teach_the_photos(toys):

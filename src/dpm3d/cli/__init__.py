@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dpm3d.cli import calibrate, check, convert, detect, evaluate, match, render, show, train
+from dpm3d.cli import calibrate, check, convert, detect, download, evaluate, match, render, show, train
 from dpm3d.cli.failures import OneLineFailures
 from dpm3d.cli.messages import log_to_stderr
 
@@ -21,6 +21,7 @@ app.command()(show.show)
 app.command()(render.render)
 app.command()(match.match)
 app.command()(calibrate.calibrate)
+app.command()(download.download)
 
 
 def _print_version(asked: bool) -> None:

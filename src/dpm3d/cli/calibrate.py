@@ -25,18 +25,18 @@ def calibrate(
 ) -> None:
     """Learn the thresholds of --fast for an imported model.
 
-    Models from `dpm3d train` already have them.
+    Models from `dpm3d train` already have them, or on deep features need none.
 
     \b
     dpm3d calibrate car_final.mat VOC2007 -o car.safetensors
     """
     from dpm3d.datasets import load_split
-    from dpm3d.detector import Detector, load, model_paths
+    from dpm3d.detector import load, model_paths
     from dpm3d.io.overwriting import claim_file
     from dpm3d.io.records import record_output
     from dpm3d.training.postfit import cascade_thresholds
 
-    detector = Detector(load(model).model)
+    detector = load(model)
     if output.suffix.lower() != ".safetensors":
         raise InputError(f"{output}: end the model's name with .safetensors")
     claim_file(output, overwrite, [*model_paths(model), data])

@@ -2,10 +2,11 @@
 
 import logging
 import math
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from dpm3d.datasets import Dataset
     from dpm3d.detector import Detector, SearchOptions
     from dpm3d.metrics import Evaluation
+    from dpm3d.metrics.protocols import ProtocolName
     from dpm3d.model.model import Model
 
 _SCORING = "Scoring"
@@ -93,19 +95,16 @@ def evaluate(
         "coarse_to_fine": coarse_to_fine,
     }
     detector = _named_detector(scored)
-    if symmetry is None:
-        symmetry = detector.model.symmetry if detector else 1
-    check_settings(protocol, bins, symmetry, overlap)
+    check_settings(protocol, bins, 1 if symmetry is None else symmetry, overlap)
     if report:
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report}: end the report's name with .html")
         claim_file(report, overwrite, [truth, scored])
     labelled = datasets.load_split(truth, "test", split)
-    if detector:
-        label = label or detector.model.label
-        labelled.require_label(label)
+    models = _scored_classes(detector, labelled, label) if detector else {}
+    if models:
         require_stated_sizes(labelled)
-        found = replace(_detections_as(label, detector, labelled, search, threads, cluster), source=scored)
+        found = replace(_detections(models, labelled, search, threads, cluster), source=scored)
     else:
         found = datasets.load_results(scored, labelled)
         if any(search.values()):
@@ -113,15 +112,14 @@ def evaluate(
     evaluation = metrics.evaluate(
         labelled,
         found,
-        protocol=protocol,
-        label=label,
+        protocol=cast("ProtocolName | None", protocol),
+        label=list(models) or label,
         bins=bins,
-        symmetry=symmetry,
+        symmetry=symmetry or {name: model.symmetry for name, model in models.items()},
         overlap=overlap,
-        threshold=detector.model.threshold if detector else None,
+        threshold={name: model.threshold for name, model in models.items()},
     )
-    if detector:
-        evaluation = _noting_training_pictures(evaluation, detector.model)
+    evaluation = _noting_training_pictures(evaluation, models.values())
     print(evaluation.to_json() if as_json else evaluation.table())
     if report:
         from dpm3d.visualization.html_report import write_report
@@ -145,35 +143,48 @@ def _named_detector(name: str) -> "Detector | None":
     return load(name)
 
 
-def _detections_as(
-    label: str,
-    detector: "Detector",
+def _scored_classes(detector: "Detector", truth: "Dataset", label: str | None) -> dict[str, "Model"]:
+    """The classes to score, by the truth's names for what they find."""
+    if len({name.casefold() for name in detector.labels}) < len(detector.labels):
+        raise InputError(f"scoring needs one model for each label, not {', '.join(detector.labels)}")
+    if label or len(detector.models) == 1:
+        model = detector[label].model if label and len(detector.models) > 1 else detector.model
+        truth.require_label(label := label or model.label)
+        if label.casefold() != model.label.casefold():
+            _log.info("Scoring what the %r model finds as %r.", model.label, label)
+        return {label: model}
+    present = {name.casefold() for name in truth.labels}
+    models = {model.label: model for model in detector.models if model.label.casefold() in present}
+    if not models:
+        truth.require_label(detector.labels[0])
+    if absent := [name for name in detector.labels if name not in models]:
+        _log.info("Not scored, as the truth has no such label: %s.", ", ".join(absent))
+    return models
+
+
+def _detections(
+    models: Mapping[str, "Model"],
     truth: "Dataset",
     search: "SearchOptions",
     threads: int | None,
     cluster: str | None,
 ) -> "Dataset":
-    """The high-recall list of each picture, under the truth's name for what the model finds."""
-    import numpy as np
-
+    """The high-recall list of each picture."""
     from dpm3d.batch.whole_dataset import detect_pictures
     from dpm3d.datasets import Dataset
+    from dpm3d.detector import Detector
 
-    if label.casefold() != detector.model.label.casefold():
-        _log.info("Scoring what the %r model finds as %r.", detector.model.label, label)
+    detector = Detector(*(replace(model, label=label) for label, model in models.items()))
     search = {**search, "threshold": -math.inf}
     results = detect_pictures(detector, truth, threads=threads, cluster=cluster, **search)
     with closing(results), tracking(results, len(truth)) as pictures:
-        labels = np.array(label)
-        return Dataset(
-            tuple(replace(each, objects=replace(each.objects, labels=labels)) for each in pictures)
-        )
+        return Dataset(tuple(pictures))
 
 
-def _noting_training_pictures(evaluation: "Evaluation", model: "Model") -> "Evaluation":
+def _noting_training_pictures(evaluation: "Evaluation", models: Iterable["Model"]) -> "Evaluation":
     from dpm3d.datasets.fingerprints import count_trained_on
 
-    if not (count := count_trained_on(model.card, evaluation.truth)):
+    if not (count := count_trained_on([model.card for model in models], evaluation.truth)):
         return evaluation
     note = (
         f"The model was trained on {count} of these {len(evaluation.truth)} pictures, "

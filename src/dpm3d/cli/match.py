@@ -19,6 +19,7 @@ def match(
             "--draw", metavar="FILE", help="Write the two pictures side by side, with their parts joined."
         ),
     ] = None,
+    label: options.OneClass = None,
     threshold: Annotated[
         float | None, Option(metavar="T", help="The minimum score.", show_default="the model's")
     ] = None,
@@ -44,7 +45,8 @@ def match(
         if draw.suffix.lower() not in WRITABLE_IMAGE_ENDINGS:
             raise InputError(f"{draw}: end the picture's name with .jpg or .png")
         claim_file(draw, overwrite, [first, second, *model_paths(model)])
-    found = matching.match(load(model), first, second, threshold=threshold, threads=threads)
+    detector = load(model)[label] if label else load(model)
+    found = matching.match(detector, first, second, threshold=threshold, threads=threads)
     pictures = {
         name: {
             "image": str(path),

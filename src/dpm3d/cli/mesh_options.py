@@ -29,6 +29,26 @@ MeshFront = Annotated[
         rich_help_panel=MESH_PANEL,
     ),
 ]
+MeshUps = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mesh-up",
+        metavar="AXIS",
+        help="The axis that points up: x, y, z, -x, -y or -z. Once for all meshes, or once for each --cad.",
+        show_default="y for OBJ and glTF",
+        rich_help_panel=MESH_PANEL,
+    ),
+]
+MeshFronts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mesh-front",
+        metavar="AXIS",
+        help="The axis along which the object faces, likewise. STL, PLY and OFF need both.",
+        show_default="z for OBJ and glTF",
+        rich_help_panel=MESH_PANEL,
+    ),
+]
 Elevation = Annotated[
     str,
     typer.Option(

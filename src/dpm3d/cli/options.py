@@ -11,6 +11,9 @@ Overwrite = Annotated[
     bool,
     Option("--overwrite", help="Also replace files that dpm3d did not write, or that were edited since."),
 ]
+OneClass = Annotated[
+    str | None, Option("--label", metavar="NAME", help="One class of a model that has several.")
+]
 Threads = Annotated[
     int | None,
     Option(

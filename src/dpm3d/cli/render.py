@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -19,6 +19,7 @@ from dpm3d.cli.mesh_options import (
 
 if TYPE_CHECKING:
     from dpm3d.datasets import Dataset
+    from dpm3d.geometry.axes import Axis
 
 
 def render(
@@ -67,7 +68,7 @@ def render(
     elevations, object_size = parse_elevation(elevation), parse_range(size, "--size")
     labels, sheet, images = output / "labels.csv", output / "axes.png", output / "images"
     check_replaceable([labels, sheet, *sorted(images.glob(f"{style}-[0-9]*-[0-9]*.*"))], overwrite)
-    loaded = load_meshes(meshes, mesh_up, mesh_front)
+    loaded = load_meshes(meshes, cast("Axis | None", mesh_up), cast("Axis | None", mesh_front))
     # Older pictures stay with their labels until all the new ones are rendered.
     with scratch_folder(images) as fresh, open_workers(threads, cluster) as workers:
         renderings = render_dataset(

@@ -31,6 +31,7 @@ def show(
             help="Draw the model to a .png, .jpg, .svg or .pdf. A 3D model also gets a turning .gif.",
         ),
     ] = None,
+    label: options.OneClass = None,
     as_json: Annotated[bool, Option("--json", help="Print the card as JSON.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -39,6 +40,7 @@ def show(
     \b
     dpm3d show car
     dpm3d show cow.safetensors -o cow.png
+    dpm3d show farm.safetensors --label cow
     """
     import yaml
 
@@ -46,25 +48,28 @@ def show(
     from dpm3d.io.overwriting import claim_file
     from dpm3d.visualization.card_text import describe_model
 
-    loaded = load(model).model
+    detector = load(model)[label] if label else load(model)
     if output:
         if output.suffix.lower() not in _SHEET_ENDINGS:
             raise InputError(f"{output}: end the drawing's name with one of {', '.join(_SHEET_ENDINGS)}")
         claim_file(output, overwrite, model_paths(model))
-        if loaded.geometry:
+        if detector.model.geometry:
             claim_file(output.with_suffix(".gif"), overwrite, model_paths(model))
-    card = describe_model(loaded)
+    cards = [describe_model(each) for each in detector.models]
     if not as_json:
-        card.pop("config", None)  # some 200 lines
+        for each in cards:
+            each.pop("config", None)  # some 200 lines
+    card = cards[0] if len(cards) == 1 else {"classes": cards}
     print(
         json.dumps(card, indent=2)
         if as_json
         else yaml.safe_dump(card, sort_keys=False, allow_unicode=True).strip()
     )
     if output:
-        _draw(loaded, output)
+        _draw(detector.model, output)
     elif not as_json:
-        _log.info("Add -o model.png to draw its filters and deformation costs.")
+        one_class = "--label NAME " * (len(cards) > 1)
+        _log.info("Add %s-o model.png to draw the filters and deformation costs.", one_class)
 
 
 def _draw(model: "Model", sheet: Path) -> None:

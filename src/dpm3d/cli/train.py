@@ -12,10 +12,11 @@ from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
     from dpm3d.model.model import Appearance
-    from dpm3d.training.config import Refine
+    from dpm3d.training.config import FeatureKind, Refine
+    from dpm3d.training.data.sources import Axes
     from dpm3d.training.methods import MethodName
 
-_MODEL = "Model"
+_DATA, _MODEL = "More about the data", "Model"
 _log = logging.getLogger(__name__)
 
 
@@ -24,15 +25,41 @@ def _model_option(text: str, default: str | bool = False, metavar: str | None = 
 
 
 def train(
-    label: Annotated[str, Option(metavar="NAME", help="The kind of object to learn.")],
+    label: Annotated[
+        list[str], Option(metavar="NAME", help="The kind of object to learn. Repeat it for several.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")],
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="Labelled pictures, in any known format.")
+        list[Path] | None,
+        Argument(
+            metavar="[DATA]...",
+            help="Labelled pictures, in any known format. Each set teaches only the labels that it uses.",
+        ),
+    ] = None,
+    cad: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PATH",
+            help="A mesh, a folder of them, or a folder with one for each label. May be repeated.",
+        ),
+    ] = None,
+    features: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="deep, from pretrained networks; or hog, which is less accurate and needs no download.",
+            show_default="deep, or hog with --method",
+        ),
     ] = None,
     split: Annotated[
-        str | None, Option(help="The split to learn from.", show_default="its standard training split")
+        str | None,
+        Option(
+            help="The split to learn from.", show_default="its standard training split", rich_help_panel=_DATA
+        ),
     ] = None,
-    negatives: Annotated[Path | None, Option(metavar="DIR", help="More pictures without the object.")] = None,
+    negatives: Annotated[
+        Path | None, Option(metavar="DIR", help="More pictures without the objects.", rich_help_panel=_DATA)
+    ] = None,
     method: Annotated[
         str | None,
         _model_option(
@@ -45,7 +72,7 @@ def train(
         int | None, _model_option("Mixture components, or a 3D model's support views.", "4 to 16", "K")
     ] = None,
     parts: Annotated[
-        int | None, _model_option("Parts in each view, or on the object in 3D.", "8; 12 in 3D", "P")
+        int | None, _model_option("Parts in each view, or on the object in 3D.", "4 to 12", "P")
     ] = None,
     gamma: Annotated[
         float | None,
@@ -66,7 +93,7 @@ def train(
     refine: Annotated[
         str | None,
         _model_option(
-            "The second stage's features: none, hog or deep.", "hog, or none with --method", "KIND"
+            "The second stage's features: none, hog or deep.", "as --features, or none with --method", "KIND"
         ),
     ] = None,
     holdout: Annotated[
@@ -79,12 +106,8 @@ def train(
     config: Annotated[
         Path | None, _model_option("A TOML file of hyperparameters. Options override it.", metavar="FILE")
     ] = None,
-    cad: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="A mesh, or a folder of them.", rich_help_panel=MESH_PANEL),
-    ] = None,
-    mesh_up: mesh_options.MeshUp = None,
-    mesh_front: mesh_options.MeshFront = None,
+    mesh_up: mesh_options.MeshUps = None,
+    mesh_front: mesh_options.MeshFronts = None,
     elevation: Annotated[
         str | None,
         Option(
@@ -124,12 +147,13 @@ def train(
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Learn to find an object, from labelled photos, meshes or both.
+    """Learn to find some kinds of object, from labelled photos, meshes or both.
 
     After an interruption, the same command resumes from its checkpoint.
 
     \b
     dpm3d train labels.csv --label cow -o cow.safetensors
+    dpm3d train farm.csv more.csv --label cow --label sheep -o farm.safetensors
     dpm3d train --cad meshes/car --label car -o car.safetensors
     dpm3d train VOC2007 --label car --method hinge -o car.safetensors
     """
@@ -143,7 +167,7 @@ def train(
         raise InputError("--split needs labelled pictures to take the split from")
     check_replaceable([output], overwrite)
     api.train(
-        data and load_split(data, "train", split),
+        [load_split(each, "train", split) for each in data or ()],
         label=label,
         output=output,
         negatives=negatives,
@@ -154,9 +178,10 @@ def train(
         mirror=mirror,
         symmetry=symmetry,
         refine=cast("Refine | None", refine),
-        cad=cad or None,
-        mesh_up=mesh_up,
-        mesh_front=mesh_front,
+        features=cast("FeatureKind | None", features),
+        cad=cad,
+        mesh_up=cast("Axes", mesh_up),
+        mesh_front=cast("Axes", mesh_front),
         elevation=None if elevation is None else mesh_options.parse_elevation(elevation),
         appearance=cast("Appearance | None", appearance),
         photos_only=photos_only or None,

@@ -1,7 +1,7 @@
 """Short marks of pictures' content, by which a model knows the pictures that it was trained on."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ def fingerprint(path: PathLike) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
 
 
-def count_trained_on(card: Mapping[str, Any], dataset: Dataset) -> int:
-    """How many of the pictures are among the fingerprints that a model's card holds, end to end."""
-    joined = _training_data(card).get("fingerprints", "")
+def count_trained_on(cards: Iterable[Mapping[str, Any]], dataset: Dataset) -> int:
+    """How many of the pictures are among the fingerprints that models' cards hold, end to end."""
+    joined = "".join(_training_data(card).get("fingerprints", "") for card in cards)
     known = {joined[start : start + _DIGITS] for start in range(0, len(joined), _DIGITS)}
     paths = (picture.path for picture in dataset if known and picture.path and picture.path.is_file())
     return sum(fingerprint(path) in known for path in paths)

@@ -1,11 +1,14 @@
 """From the axes of a mesh file to the object frame."""
 
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
+
+Axis: TypeAlias = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 
 _DIRECTIONS = {
     sign + name: (-axis if sign == "-" else axis)
@@ -16,7 +19,7 @@ _Y_UP_Z_FRONT = frozenset({".gltf", ".glb", ".obj"})
 """glTF's standard says so, and OBJ exporters follow the same custom."""
 
 
-def to_object_frame(path: Path, up: str | None, front: str | None) -> Floats:
+def to_object_frame(path: Path, up: Axis | None, front: Axis | None) -> Floats:
     """The rotation whose rows are the object's front, left and up in the coordinates of the file."""
     if path.suffix.lower() in _Y_UP_Z_FRONT:
         up, front = up or "y", front or "z"

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
-from dpm3d.geometry.axes import to_object_frame
+from dpm3d.geometry.axes import Axis, to_object_frame
 from dpm3d.geometry.materials import Atlas, Material, pack_textures
 from dpm3d.geometry.mesh_files import MESH_EXTENSIONS, read_submeshes
 from dpm3d.io.files import PathLike
@@ -96,7 +96,7 @@ class Mesh:
 
 
 def load_meshes(
-    path: PathLike | Iterable[PathLike], up: str | None = None, front: str | None = None
+    path: PathLike | Iterable[PathLike], up: Axis | None = None, front: Axis | None = None
 ) -> list[Mesh]:
     """Read a mesh file, every mesh in a folder and below it, or several of either.
 

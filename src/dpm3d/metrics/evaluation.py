@@ -1,7 +1,9 @@
 """Scoring a set of results against the ground truth."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,12 +20,13 @@ from dpm3d.metrics.assignment import best_in_picture
 from dpm3d.metrics.kitti_levels import NEIGHBOURS, score_levels
 from dpm3d.metrics.matches import match_as_voc
 from dpm3d.metrics.notes import notes_on_inputs, notes_on_results
-from dpm3d.metrics.protocols import Protocol, named_protocol, usual_protocol
+from dpm3d.metrics.protocols import Protocol, ProtocolName, named_protocol, usual_protocol
 from dpm3d.metrics.results import LabelResult
 from dpm3d.metrics.summary import Evaluation
 from dpm3d.metrics.view_bins import ViewBins
 from dpm3d.structures import boxes
 
+_Value = TypeVar("_Value", int, float)
 log = logging.getLogger(__name__)
 
 
@@ -31,18 +34,19 @@ def evaluate(
     truth: Dataset | PathLike,
     detections: Dataset | PathLike,
     *,
-    protocol: str | None = None,
-    label: str | None = None,
+    protocol: ProtocolName | None = None,
+    label: str | Sequence[str] | None = None,
     bins: int = 8,
-    symmetry: int = 1,
+    symmetry: int | Mapping[str, int] = 1,
     overlap: float | None = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
 ) -> Evaluation:
-    """Score each label of the truth, or one. A truth given as a path is read at its standard test split.
+    """Score each label of the truth, or some. A truth given as a path is read at its standard test split.
 
     `protocol` is voc07, voc12, pascal3d or kitti, and by default follows the truth's format. `overlap`
     replaces the protocol's IoU threshold. With `symmetry` N, azimuths 360/N apart are the same view.
     With a score `threshold`, such as a model's default, precision and recall are also given there.
+    `symmetry` and `threshold` may each be a mapping from labels.
     Whatever casts doubt on the figures is logged as a warning and kept in the result's `notes`.
     """
     check_settings(protocol, bins, symmetry, overlap)
@@ -51,9 +55,10 @@ def evaluate(
     if not isinstance(detections, Dataset):
         detections = load_results(detections, truth)
     chosen = named_protocol(protocol) if protocol else usual_protocol(truth)
-    if label is not None:
-        truth.require_label(label)
-    elif not truth.labels:
+    labels = truth.labels if label is None else [label] if isinstance(label, str) else label
+    for name in labels if label is not None else ():
+        truth.require_label(name)
+    if not labels:
         raise InputError(f"{truth.source or 'the truth'} has no labelled objects to score against")
 
     truth_indices = pair_pictures(truth, detections)
@@ -65,10 +70,10 @@ def evaluate(
     )
     results = tuple(
         replace(
-            evaluator.score(name, chosen, overlap or chosen.overlap(name), bins, symmetry),
-            threshold=threshold,
+            evaluator.score(name, chosen, overlap or chosen.overlap(name), bins, _of(name, symmetry) or 1),
+            threshold=_of(name, threshold),
         )
-        for name in (truth.labels if label is None else [label])
+        for name in labels
     )
     notes = (*notes_on_inputs(truth, detections, truth_indices), *notes_on_results(results))
     for note in notes:
@@ -76,10 +81,19 @@ def evaluate(
     return Evaluation(results, truth, detections.source, notes)
 
 
-def check_settings(protocol: str | None, bins: int, symmetry: int, overlap: float | None) -> None:
+def _of(label: str, setting: _Value | Mapping[str, _Value] | None) -> _Value | None:
+    if not isinstance(setting, Mapping):
+        return setting
+    return {name.casefold(): value for name, value in setting.items()}.get(label.casefold())
+
+
+def check_settings(
+    protocol: str | None, bins: int, symmetry: int | Mapping[str, int], overlap: float | None
+) -> None:
     if protocol:
         named_protocol(protocol)
-    for name, value in (("bins", bins), ("symmetry", symmetry)):
+    symmetries = symmetry.values() if isinstance(symmetry, Mapping) else [symmetry]
+    for name, value in (("bins", bins), *(("symmetry", each) for each in symmetries)):
         if not 1 <= value <= MAX_VIEWS:
             raise InputError(f"{name} must be from 1 to {MAX_VIEWS}, not {value}")
     if overlap is not None and not 0 < overlap <= 1:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 
 from dpm3d.datasets import Dataset
 from dpm3d.io.text_tables import printable, text_table
@@ -47,7 +48,10 @@ class Evaluation(Mapping[str, LabelResult]):
         """One line on how the figures were made."""
         first = self.results[0]
         split = f" of split {self.truth.split}" if self.truth.split else ""
-        symmetry = f", symmetry {first.matches.symmetry}" if first.matches.symmetry > 1 else ""
+        symmetric = [result for result in self.results if result.matches.symmetry > 1]
+        symmetry = "".join(f", symmetry {each.matches.symmetry} for {each.label}" for each in symmetric)
+        if len({result.matches.symmetry for result in self.results}) == 1 and symmetric:
+            symmetry = f", symmetry {first.matches.symmetry}"
         return (
             f"Protocol {self.protocol} ({first.protocol.description}), "
             f"{len(self.truth):,} pictures{split}, {len(first.bin_counts)} view bins{symmetry}"
@@ -68,7 +72,11 @@ class Evaluation(Mapping[str, LabelResult]):
 
     def table(self) -> str:
         shown = self.attempted
-        blocks = [self.heading, text_table(self.headline_rows()), *map(printable, self.operating_points())]
+        blocks = [printable(self.heading), text_table(self.headline_rows())]
+        if len(aps := [result.ap for result in shown if result.ap is not None]) > 1:
+            blocks.append(f"Mean AP of these {len(aps)} labels: {figure_text(fmean(aps))}")
+        if points := self.operating_points():
+            blocks.append("\n".join(map(printable, points)))
         if self.unattempted:
             blocks.append(printable(f"No detections, so AP 0: {', '.join(self.unattempted)}"))
         blocks += [text_table(level_rows(result)) for result in shown if result.levels]

@@ -28,8 +28,11 @@ class Pretrained:
         cached = hub.try_to_load_from_cache(self.repository, _FILE, revision=self.revision)
         if isinstance(cached, str) and self._is_intact(Path(cached)):
             return Path(cached)
-        _log.info("Downloading %s (%d MB). This happens once.", self.repository, self.megabytes)
         try:
+            # The download would retry an absent host for half a minute. This asks once.
+            url = hub.hf_hub_url(self.repository, _FILE, revision=self.revision)
+            hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+            _log.info("Downloading %s (%d MB). This happens once.", self.repository, self.megabytes)
             path = hub.hf_hub_download(
                 self.repository, _FILE, revision=self.revision, force_download=isinstance(cached, str)
             )

@@ -116,10 +116,10 @@ def train(
     sources = gather_sources(
         config, labels, data, meshes_by_label(labels, cad, mesh_up, mesh_front), negatives
     )
+    download(features=config.features == "deep", refiner=config.refine == "deep")
     scale_for = partial(choose_max_scale, config.init, (extractor or DeepFeatures).cell)
     checked = check_data(sources, scale_for, memory, threads, cluster)
     setups = [resolve_setup(config, each, checked.objects(each), sources.meshes[each]) for each in labels]
-    download(features=config.features == "deep", refiner=config.refine == "deep")
 
     # Sums must not depend on how BLAS splits them.
     with open_workspace(output, run_identity(setups, extractor, checked)) as workspace, threadpool_limits(1):

@@ -3,18 +3,20 @@
 from typing import Any
 
 from dpm3d.datasets.fingerprints import without_fingerprints
+from dpm3d.features.deep import DeepFeatures
 from dpm3d.model.model import Model
 
 
 def describe_model(model: Model) -> dict[str, Any]:
     """The model's card, followed by a summary of its structure."""
+    features = model.features.describe()
     structure: dict[str, Any] = {
         "views": len(model.views),
         "parts": model.part_count,
-        "features": model.features.describe(),
+        "features": {name: features[name] for name in ("name", "cell", "depth")},
         "gives_azimuths": model.knows_azimuths,
         "symmetry": model.symmetry,
-        "has_fast_search": model.cascade is not None,
+        "has_fast_search": model.cascade is not None or isinstance(model.features, DeepFeatures),
         "has_refiner": model.refiner_weights is not None,
         "threshold": model.threshold,
     }

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from dpm3d.arrays import Floats
+from dpm3d.features.hog import Hog
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.compiler import component_parts, root_corner
 from dpm3d.model.interpolation import InterpolatedView
@@ -47,6 +49,19 @@ def model_sheet(model: Model) -> Figure:
     return figure
 
 
+def _strengths(model: Model, cells: Floats) -> Floats:
+    """For HOG, of each orientation. Other features' channels have no picture, so a cell shows its norm."""
+    return edge_strengths(cells) if isinstance(model.features, Hog) else np.linalg.norm(cells, axis=2)
+
+
+def _draw_filter(axes: Axes, strengths: Floats, corner: Floats, cell_side: float, brightest: float) -> None:
+    if strengths.ndim == 3:
+        axes.add_collection(glyphs(strengths, corner, cell_side, brightest))
+        return
+    x, y = (corner[axis] + cell_side * np.arange(strengths.shape[1 - axis] + 1) for axis in (0, 1))
+    axes.pcolormesh(x, y, strengths, cmap="gray", vmin=0, vmax=brightest or 1, zorder=0)
+
+
 def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
     """In part cells from the component's position."""
     view, (root_panel, parts_panel, deformations_panel) = model.views[index], panels
@@ -54,21 +69,21 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
     for axes, subject in zip(panels, _PANELS, strict=True):
         axes.set_title(f"{name} {subject}", color="0.8", fontsize=8, pad=1)
 
-    root = edge_strengths(model.root_filter(view))
+    root = _strengths(model, model.root_filter(view))
     corner = 2.0 * np.array(root_corner(model, view))
-    root_panel.add_collection(glyphs(root, corner, 2, root.max()))
+    _draw_filter(root_panel, root, corner, 2, root.max())
     for axes in panels:
         axes.add_patch(
             Rectangle(tuple(corner), 2 * root.shape[1], 2 * root.shape[0], fill=False, color="0.35")
         )
 
-    filters = [edge_strengths(model.part_filter(view, part)) for part in view.parts]
+    filters = [_strengths(model, model.part_filter(view, part)) for part in view.parts]
     brightest = max((strengths.max() for strengths in filters), default=0)
     for part, strengths in zip(
         component_parts(model, InterpolatedView(view.azimuth, ((index, 1.0),))), filters, strict=True
     ):
         anchor, colour = np.array(part.anchor, float), colour_of(part.part_id)
-        parts_panel.add_collection(glyphs(strengths, anchor, 1, brightest))
+        _draw_filter(parts_panel, strengths, anchor, 1, brightest)
         parts_panel.add_patch(
             Rectangle(part.anchor, PART_SIZE, PART_SIZE, fill=False, color=colour, linewidth=0.8)
         )

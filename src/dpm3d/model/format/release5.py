@@ -1,4 +1,4 @@
-"""Mixtures of stars from voc-release5's `.mat` files."""
+"""Mixtures of star-structured models from voc-release5's `.mat` files."""
 
 from typing import Any
 
@@ -140,4 +140,4 @@ def _listed(value: Any) -> list[Any]:
 
 def _require(supported: Any) -> None:
     if not supported:
-        raise InputError("only mixtures of stars with 6×6 parts can be imported, and this is another grammar")
+        raise InputError("only DPMs of roots with 6×6 parts can be imported, and this is another grammar")

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from dpm3d.datasets import Dataset, load_split
 from dpm3d.errors import InputError
+from dpm3d.geometry.axes import Axis
 from dpm3d.geometry.mesh import Mesh, load_meshes
 from dpm3d.geometry.synthetic import bundled_backgrounds
 from dpm3d.io.files import PathLike
@@ -16,7 +17,7 @@ from dpm3d.io.images import find_images
 from dpm3d.training.config import TrainConfig
 
 Data: TypeAlias = Dataset | PathLike | Sequence[Dataset | PathLike] | None
-Axes: TypeAlias = str | Sequence[str | None] | None
+Axes: TypeAlias = Axis | Sequence[Axis | None] | None
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def meshes_by_label(
     return meshes
 
 
-def _for_each(paths: Sequence[Path], axes: Axes, name: str) -> Sequence[str | None]:
-    given = [axes] if axes is None or isinstance(axes, str) else list(axes) or [None]
+def _for_each(paths: Sequence[Path], axes: Axes, name: str) -> Sequence[Axis | None]:
+    given: list[Axis | None] = [axes] if axes is None or isinstance(axes, str) else list(axes) or [None]
     if len(given) not in (1, len(paths)):
         raise InputError(
             f"give the meshes' {name} axis once, or once for each of the {len(paths)} mesh paths"

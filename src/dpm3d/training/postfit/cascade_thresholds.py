@@ -152,11 +152,12 @@ def calibrate(
 ) -> Detector:
     """A detector with the same exact search, and a cascade learned from the objects with its label.
 
-    Data given as a path is read at its standard training split.
+    Data given as a path is read at its standard training split. Classes on deep features stay as they are.
     """
+    local = [model for model in detector.models if not isinstance(model.features, DeepFeatures)]
+    if not local:
+        raise InputError("this model is on deep features, whose search is fast without a cascade")
     dataset = load_split(data, "train")
     with open_workers(threads) as workers:
-        cascades = [learn_cascade(model, dataset, workers=workers, seed=seed) for model in detector.models]
-    return Detector(
-        *(replace(model, cascade=own) for model, own in zip(detector.models, cascades, strict=True))
-    )
+        cascades = {model: learn_cascade(model, dataset, workers=workers, seed=seed) for model in local}
+    return Detector(*(replace(model, cascade=cascades.get(model)) for model in detector.models))
