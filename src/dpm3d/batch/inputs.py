@@ -60,7 +60,7 @@ def _labelled_pictures(path: Path, split: str | None) -> Dataset | None:
         return None
     if split is None and (split := datasets.default_split(path, "test")):
         _log.info("Reading the %s split of %s; --split chooses another.", split, path)
-    if not (dataset := datasets.load_dataset(path, split)):
+    if not (dataset := datasets.load_dataset(path, split, unreviewed=True)):
         raise InputError(f"{path}: holds no pictures")
     return dataset
 

@@ -34,6 +34,8 @@ class Picture:
     """In results of a video, the frame's number from 0."""
     time: float | None = None
     """And its seconds from the start."""
+    reviewed_for: str | None = None
+    """In a file of `dpm3d label`, the labels whose objects all have a box; "" until a person says so."""
 
 
 @dataclass(frozen=True)

@@ -65,8 +65,11 @@ _YOLO_LINE = re.compile(r"\d+([ \t]+[01]?\.?\d+){4}")
 _log = logging.getLogger(__name__)
 
 
-def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
-    """Read labels or results in any known format: one split, or every picture. No pixel is read."""
+def load_dataset(path: PathLike, split: str | None = None, *, unreviewed: bool = False) -> Dataset:
+    """Read labels or results in any known format: one split, or every picture. No pixel is read.
+
+    Pictures that nobody has reviewed in `dpm3d label` are left out, unless `unreviewed` asks for them.
+    """
     reader, source = _require_reader(Path(path))
     if split is not None:
         known = {name.casefold(): name for name in reader.splits(source)}
@@ -77,7 +80,19 @@ def load_dataset(path: PathLike, split: str | None = None) -> Dataset:
     pictures = tuple(reader.read(source, split))
     if split and not pictures:
         raise InputError(f"{path}: its split '{split}' has no pictures")
-    return Dataset(pictures, str(path), reader.name, split)
+    return Dataset(pictures if unreviewed else _reviewed(pictures, path), str(path), reader.name, split)
+
+
+def _reviewed(pictures: tuple[Picture, ...], path: PathLike) -> tuple[Picture, ...]:
+    """The others may show objects that have no box, and hold boxes that are only proposed."""
+    kept = tuple(picture for picture in pictures if picture.reviewed_for != "")
+    if pictures and not kept:
+        raise InputError(f"{path}: none of its pictures has been reviewed; go on with `dpm3d label`")
+    if left_out := len(pictures) - len(kept):
+        _log.warning(
+            "%s: left out %d of %d pictures that nobody has reviewed.", path, left_out, len(pictures)
+        )
+    return kept
 
 
 def load_split(data: Dataset | PathLike, purpose: Purpose, split: str | None = None) -> Dataset:
@@ -105,6 +120,11 @@ def is_dataset(path: PathLike) -> bool:
     return _find_reader(Path(path)) is not None
 
 
+def holds_labels(path: PathLike) -> bool:
+    """Like `is_dataset`, and also true for a folder with the weaker signs that `load_dataset` follows."""
+    return _search_reader(Path(path)) is not None
+
+
 def list_splits(path: PathLike) -> list[str]:
     reader, source = _require_reader(Path(path))
     return reader.splits(source)
@@ -120,6 +140,12 @@ def _find_reader(path: Path) -> _Reader | None:
 
 
 def _require_reader(path: Path) -> tuple[_Reader, Path]:
+    if found := _search_reader(path):
+        return found
+    raise InputError(f"{path}: not labels or results in a known format{_advice(path)}")
+
+
+def _search_reader(path: Path) -> tuple[_Reader, Path] | None:
     """The reader and what it reads: the path itself, or the only label file in it."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -137,7 +163,7 @@ def _require_reader(path: Path) -> tuple[_Reader, Path]:
         return reader, files[0]
     for file in files if path.is_dir() else [path]:
         refuse_if_known(file)
-    raise InputError(f"{path}: not labels or results in a known format{_advice(path)}")
+    return None
 
 
 def _advice(path: Path) -> str:

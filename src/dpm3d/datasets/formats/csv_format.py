@@ -16,6 +16,7 @@ from dpm3d.datasets.formats.csv_headers import (
     CORNERS,
     NUMERIC,
     REQUIRED,
+    REVIEWED_FOR,
     extra_cells,
     is_foreign,
     open_table,
@@ -28,6 +29,7 @@ from dpm3d.datasets.rows import (
     Row,
     gather,
     is_unknown,
+    keyword,
     number_text,
     parse_attributes,
     parse_label,
@@ -107,6 +109,7 @@ class CsvWriter:
         objects = picture.objects
         image = {"image": name_from(self._folder, picture), "split": _SPLIT_JOINER.join(picture.splits)}
         image |= {name: number_text(value) for name, value in video_position(picture).items()}
+        image[REVIEWED_FOR] = picture.reviewed_for or ""
         rows = [
             ({"label": label, **dict(zip(CORNERS, box, strict=True)), **stated}, self._extra_texts(extras))
             for label, box, stated, extras in zip(
@@ -154,6 +157,7 @@ class _PictureRows:
     objects: list[Row] = field(default_factory=list)
     splits: set[str] = field(default_factory=set)
     size: tuple[int, int] | None = None
+    reviewed_for: str | None = None
 
 
 def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Picture]:
@@ -168,7 +172,14 @@ def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Pic
                 _add_row(rows_of, cells)
     paths = Layout().pictures(path.parent, list(rows_of), split or only or split_named_by(path))
     pictures = [
-        Picture(name, picture, gather(rows.objects), rows.size, tuple(sorted(rows.splits)))
+        Picture(
+            name,
+            picture,
+            gather(rows.objects),
+            rows.size,
+            tuple(sorted(rows.splits)),
+            reviewed_for=rows.reviewed_for,
+        )
         for (name, rows), picture in zip(rows_of.items(), paths, strict=True)
     ]
     is_in_fractions = is_foreign(table) and all(
@@ -186,6 +197,10 @@ def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
         raise ValueError("the image is missing")
     rows = rows_of.setdefault(posixpath.normpath(cells["image"].replace("\\", "/")), _PictureRows())
     rows.splits |= _splits_in(cells)
+    extras = extra_cells(cells)
+    if rows.reviewed_for != "":  # one unreviewed row decides for its picture
+        is_proposal = keyword((extras or {}).get("box_status", "")) == "proposed"
+        rows.reviewed_for = "" if is_proposal else cells.get(REVIEWED_FOR)
     names = CORNERS if "x2" in cells else (*CORNERS[:2], *BOX_SIZE)
     if all(is_unknown(cells[name]) for name in ("label", *names)):
         return
@@ -193,7 +208,7 @@ def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
     x1, y1, x2, y2 = (parse_number(cells[name], name) for name in names)
     box = [x1, y1, x2, y2] if names == CORNERS else [x1, y1, x1 + x2, y1 + y2]
     attributes = {**_theta_as_roll(cells), **parse_attributes(cells)}
-    rows.objects.append({**label, "boxes": box, "extras": extra_cells(cells), **attributes})
+    rows.objects.append({**label, "boxes": box, "extras": extras, **attributes})
     size = parse_size(cells.get("image_width"), cells.get("image_height"))
     if size and not math.dist(size, (x2 - x1, y2 - y1)) < 2:  # some tools mean the box's width and height
         rows.size = size

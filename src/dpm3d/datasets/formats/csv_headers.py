@@ -11,6 +11,9 @@ from dpm3d.io.images import is_image_name
 CORNERS = ("x1", "y1", "x2", "y2")
 BOX_SIZE = ("box_width", "box_height")
 REQUIRED = ("image", "label", *CORNERS)
+REVIEWED_FOR = "reviewed_for"
+STATUS_COLUMNS = ("box_status", "azimuth_status", "proposed_azimuth")
+"""What `dpm3d label` says of each object. They are read as extras."""
 NUMERIC = (
     *CORNERS,
     *BOX_SIZE,
@@ -46,6 +49,7 @@ _NOT_EXTRA = (
     "azimuth_tolerance",
     "azimuth_confidence",
     "elevation",
+    REVIEWED_FOR,
 )
 _RETINANET = ("image", *CORNERS, "label")
 
@@ -80,7 +84,8 @@ def _read_header_with_extras(cells: list[str]) -> Header:
         return header
     taken = {header.columns.get(name) for name in _NOT_EXTRA}
     extras = {
-        _EXTRA + (title if title in (*ATTRIBUTES, "split", "frame", "time") else cells[at]): at
+        _EXTRA
+        + (title if title in (*ATTRIBUTES, *STATUS_COLUMNS, "split", "frame", "time") else cells[at]): at
         for at, title in enumerate(titles)
         if title and at not in taken and titles.count(title) == 1
     }
@@ -89,7 +94,7 @@ def _read_header_with_extras(cells: list[str]) -> Header:
 
 def _read_header(cells: list[str]) -> Header:
     titles = [keyword(cell) for cell in cells]
-    known = (*REQUIRED, *ATTRIBUTES, *POSE_NAMES, "theta", "split")
+    known = (*REQUIRED, *ATTRIBUTES, *POSE_NAMES, "theta", "split", REVIEWED_FOR)
     columns = {name: titles.index(name) for name in known if name in titles}
     if columns.keys() >= set(REQUIRED):
         return Header(columns, [])
