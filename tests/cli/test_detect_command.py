@@ -303,6 +303,14 @@ def test_no_picture_ends_a_batch(command, monkeypatch, error):
     )
 
 
+def test_a_linked_folder_keeps_its_name_unless_the_results_lie_in_it(command):
+    Path("album").mkdir()
+    Path("album/linked").symlink_to("../photos")
+    assert images(command(f"{DETECT} album").output)[0] == "album/linked/00.png"
+    command(f"{DETECT} album -o album/linked/found.csv")
+    assert images(Path("photos/found.csv").read_text())[0] == "00.png"
+
+
 def test_what_a_folder_does_not_yield_is_named(command, clip):
     clip.rename("photos/clip.mp4")
     Path("photos/unmounted").symlink_to("absent")

@@ -33,7 +33,7 @@ COMMANDS = {
     "out/report.html": "eval truth.csv thing.safetensors --report out/report.html",
     "out/new.safetensors": "train truth.csv --label thing -o out/new.safetensors",
     "out/fast.safetensors": "calibrate thing.safetensors truth.csv -o out/fast.safetensors",
-    "out/pair.jpg": "match car car.jpg car.jpg --draw out/pair.jpg",
+    "out/pair.jpg": "match car-hog car.jpg car.jpg --draw out/pair.jpg",
 }
 
 

@@ -84,6 +84,15 @@ def test_a_cut_off_video_gives_its_first_frames_and_a_fault(tmp_path, ending):
     assert 0 < len(frames) < 20 and len(faults) == 1
 
 
+def test_a_video_cut_between_frames_falls_short_of_its_index(tmp_path):
+    path = write_video(tmp_path / "a.mp4", NOISE, options={"movflags": "faststart"})
+    with av.open(path) as container:
+        start = list(container.demux())[12].pos
+    path.write_bytes(path.read_bytes()[:start])
+    frames, faults = read(path)
+    assert len(frames) == 12 and len(faults) == 1
+
+
 @pytest.mark.parametrize("content", [None, b"", b"not a video" * 100])
 def test_an_unreadable_file_is_named(tmp_path, content):
     if content is not None:

@@ -17,7 +17,10 @@ def name_from(folder: Path, picture: Picture) -> str:
     """The path that leads from a resolved folder to the picture, or its name where it has no path."""
     if picture.path is None:
         return picture.name
-    return relative_name(picture.path.parent.resolve() / picture.path.name, folder)
+    paths = [picture.path.parent.resolve() / picture.path.name]
+    if ".." not in picture.path.parts:  # a linked folder keeps its name, unless the way through it is longer
+        paths.insert(0, picture.path.absolute())
+    return min((relative_name(path, folder) for path in paths), key=lambda name: name.count("../"))
 
 
 def video_position(picture: Picture) -> dict[str, float]:

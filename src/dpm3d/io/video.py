@@ -158,11 +158,14 @@ class _Decoder:
 
     def _packets(self) -> Iterator[Any]:
         """The stream's packets, and then None, which drains the decoder."""
-        packets = self._container.demux(self._stream)
+        packets, count = self._container.demux(), 0  # of all streams, as a file may be cut within its sound
         while (packet := self._next_packet(packets)) is not None:
             self._container_is_broken |= packet.is_corrupt
-            if packet.size:
-                yield packet
+            if packet.stream is self._stream:
+                count += bool(packet.size) or packet.dts is not None
+                if packet.size:
+                    yield packet
+        self._container_is_broken |= count < len(self._stream.index_entries)
         yield None
 
     def _next_packet(self, packets: Iterator[Any]) -> Any:
