@@ -49,12 +49,17 @@ class Detections(Objects):
         scores = self.scores[np.isfinite(self.scores)]
         return f"Detections({counts or 'none'}{f', best score {scores.max():.2f}' if len(scores) else ''})"
 
-    def draw(self, image: ImageLike | None = None) -> Image.Image:
-        """The detections drawn on a copy of `image`, by default the image that was searched."""
+    def draw(self, image: ImageLike | None = None, *, parts: bool = False) -> Image.Image:
+        """The detections drawn on a copy of `image`, by default the image that was searched.
+
+        Each gets a box or 3D box, an arrow and a label, and with `parts` also its parts.
+        """
         source = self.image if image is None else image
         if source is None:
             raise InputError("these detections did not keep their picture; pass it, as in draw(image)")
-        return draw_objects(read_image(source), self, self.parts, self.cuboids)
+        return draw_objects(
+            read_image(source), self, self.cuboids, self.parts if parts else self.parts[:, :0]
+        )
 
     def to_table(self) -> Any:
         """A `pandas.DataFrame` with a row for each detection, and the columns of the CSV."""

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.patches import Ellipse
 
 from dpm3d.arrays import Floats
-from dpm3d.structures.drawing import part_colour
+from dpm3d.structures.colours import part_colour
 
 COST = 0.05
 """The score lost at an ellipse's edge, beyond that lost at its centre."""

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from dpm3d.arrays import Pixels
 from dpm3d.pose.matching import Match
-from dpm3d.structures.drawing import part_colour
+from dpm3d.structures.colours import part_colour
 
 _HEIGHT = 600
 _WIDEST = 2400
@@ -17,7 +17,7 @@ def draw_match(match: Match) -> Pixels:
     panels, points = [], []
     left = 0
     for found, own in zip(match.detections, match.points, strict=True):
-        drawn = found.draw()
+        drawn = found.draw(parts=True)
         scale = min(_HEIGHT / drawn.height, _WIDEST / drawn.width)
         panels.append((drawn.resize([max(round(side * scale), 1) for side in drawn.size]), left))
         points.append(own * scale + np.array([left, 0]))
