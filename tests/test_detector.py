@@ -100,7 +100,7 @@ def test_a_threshold_cuts_the_list_and_minus_infinity_gives_the_best_hundred():
 def test_parts_in_3d_project_onto_their_boxes(kind):
     model = random_model(kind)
     for found in Detector(model).detect(PICTURE)[:10]:
-        shown, axes = found.parts_visible[0], camera_axes(found.azimuths[0], model.geometry.elevation)[:2]
+        shown, axes = found.parts_visible[0], camera_axes(found.azimuths[0], model.elevations[0])[:2]
         fine_cell = boxes.sizes(found.parts[0, shown])[:1] / 6
         projected = found.parts_3d[0, shown] * model.geometry.extents.max() @ axes.T * fine_cell
         np.testing.assert_allclose(

@@ -49,7 +49,7 @@ def test_every_option_reaches_the_model(command):
         "seed": 7,
     }
     assert status == 0 and due.items() <= detector.card["settings"].items()
-    assert (detector.model.geometry.elevation, detector.model.refiner_weights) == (15, None)
+    assert (*detector.model.elevations, detector.model.refiner_weights) == (15, None)
     assert not detector.card["held_out"] and "renderings" not in detector.card["training_data"]
 
 

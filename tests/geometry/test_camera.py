@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dpm3d.errors import InputError
-from dpm3d.geometry.camera import Camera, Intrinsics, PinholeCamera
+from dpm3d.geometry.camera import Camera, PinholeCamera
+from dpm3d.structures.calibration import Intrinsics
 
 CORNERS = np.array(list(np.ndindex(2, 2, 2))) - 0.5
 azimuths, elevations = st.floats(0, 360), st.floats(-90, 90)

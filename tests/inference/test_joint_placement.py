@@ -38,7 +38,7 @@ class Views:
     def projected(self, hit, part_id, moves):
         """How far a part's cell in the picture moves when the part moves on the object."""
         geometry, view = self.model.geometry, self.component_views[hit["component"]]
-        axes = camera_axes(view.azimuth, geometry.elevation)[:2]
+        axes = camera_axes(view.azimuth, view.elevation)[:2]
         corner = geometry.centres[part_id] @ axes.T + view.mix(geometry.origins) - PART_SIZE / 2
         return (np.rint(corner + moves @ axes.T) - np.rint(corner)).astype(int)
 

@@ -55,7 +55,7 @@ def anchor_and_costs(model, interpolated, part, corner):
     deformation, side = model.weights.deformations[part.deformation], -1 if part.flipped else 1
     if not model.weights.deformations_are_3d:
         return 2 * corner + part.anchor, oracles.displacement_costs(deformation * (side, 1, 1, 1))
-    camera = camera_axes(interpolated.azimuth, model.geometry.elevation)
+    camera = camera_axes(interpolated.azimuth, model.elevations[0])
     exact = camera[:2] @ model.geometry.centres[part.part_id] + interpolated.mix(model.geometry.origins) - 3
     anchor = np.rint(exact).astype(int)
     displacements = np.dstack([oracles.DU, oracles.DV]) + anchor - exact

@@ -113,7 +113,7 @@ def test_one_object_and_no_proposals_are_enough(training, unseen, scanned):
     lone, _ = fit(training[0][:1], [scanned], memory=SMALL)
     [after] = refine_all(lone, unseen[0][:1], unseen[1][:1])
     np.testing.assert_array_equal(after.boxes, unseen[1][0].boxes)
-    np.testing.assert_allclose(after.elevations, training[0][0].objects.elevations[0])
+    assert np.isnan([after.elevations, after.rolls]).all()
 
 
 def test_coarse_labels_give_azimuths_to_a_model_without_views(training, unseen):

@@ -17,7 +17,7 @@ from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
 from dpm3d.inference.refiner.proposals import TOP_K, Proposals, select_proposals
 from dpm3d.io.images import image_size
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, ROLL
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
@@ -53,7 +53,7 @@ def test_gradients_are_those_of_the_loss(classes):
     inputs = random.normal(size=(6, 5))
     layers = [random.normal(0, 0.4, size) for size in ((6, 4), (5, (1 + classes) * OUTPUTS))]
     targets = np.zeros(6, target_dtype(classes))
-    for name in ("deltas", "iou_labels", "elevation", "phase", "tolerance"):
+    for name in ("deltas", "iou_labels", "elevation", "roll", "phase", "tolerance"):
         targets[name] = random.random(targets[name].shape) * {"phase": 720, "tolerance": 40}.get(name, 1)
     targets["deltas"][0] = targets["iou_labels"][1, 0] = targets["elevation"][2] = targets["phase"][3] = (
         np.nan
@@ -66,7 +66,11 @@ def test_gradients_are_those_of_the_loss(classes):
             [units @ own[:-1] + own[-1] for own in output_layers(Mlp(hidden, output))], axis=1
         )
         out, logits = by_class[np.arange(6), targets["label"]], by_class[..., IOU_LOGITS]
-        errors = np.c_[out[:, BOX_DELTAS] - targets["deltas"], out[:, ELEVATION] - targets["elevation"]]
+        errors = np.c_[
+            out[:, BOX_DELTAS] - targets["deltas"],
+            out[:, ELEVATION] - targets["elevation"],
+            out[:, ROLL] - targets["roll"],
+        ]
         fits = targets["iou_labels"] * log_expit(logits) + (1 - targets["iou_labels"]) * log_expit(-logits)
         bells = azimuth_density.soft_targets(targets["phase"], targets["tolerance"], 1)
         log_densities = log_softmax(out[:, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)

@@ -71,7 +71,7 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
     def view(index):
         root, flip = min(index, views - index), index >= roots
         own = tuple(part(root, at, flip) for at in range(parts) if shown[root, at])
-        return View(root, flip, tuple(sizes[root]), 360 * index / views, own)
+        return View(root, flip, tuple(sizes[root]), 360 * index / views, own, elevation)
 
     made = tuple(map(view, range(views)))
     origins = np.array([origins[each.root] * (-1 if each.mirrored else 1, 1) for each in made])
@@ -80,7 +80,6 @@ def random_3d_model(seed=0, views=8, twins=2, appearance="linear", elevation=20.
         centres,
         extents,
         np.vstack([np.diag(extents), -np.diag(extents)]) / 2,
-        elevation,
         origins,
         appearance if deformations_are_3d else "discrete",
     )

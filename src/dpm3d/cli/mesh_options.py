@@ -58,6 +58,16 @@ Elevation = Annotated[
         rich_help_panel=MESH_PANEL,
     ),
 ]
+Roll = Annotated[
+    float | None,
+    typer.Option(
+        "--roll",
+        metavar="DEGREES",
+        help="The most that the camera or the object is tilted in the picture, either way.",
+        show_default="0",
+        rich_help_panel=MESH_PANEL,
+    ),
+]
 
 
 def parse_range(text: str, option: str) -> tuple[float, float]:

@@ -4,7 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from dpm3d.errors import InputError
+
 SEARCH_PANEL = "Search"
+POSE_PANEL = "Pose in metres"
 WORK_PANEL = "Cores and machines"
 
 Overwrite = Annotated[
@@ -64,3 +67,24 @@ CoarseToFine = Annotated[
         rich_help_panel=SEARCH_PANEL,
     ),
 ]
+Length = Annotated[
+    list[str] | None,
+    Option(
+        "--length",
+        metavar="METRES",
+        help="The object's longest side. With several classes, repeat it as LABEL=METRES.",
+        show_default="from the meshes or the labels",
+        rich_help_panel=POSE_PANEL,
+    ),
+]
+
+
+def parse_lengths(texts: list[str] | None) -> float | dict[str, float] | None:
+    try:
+        if len(texts := texts or []) == 1 and "=" not in texts[0]:
+            return float(texts[0])
+        return {
+            label.strip(): float(metres) for label, metres in (text.rsplit("=", 1) for text in texts)
+        } or None
+    except ValueError:
+        raise InputError(f"--length takes metres, as 4.2 or car=4.2, not '{' '.join(texts or ())}'") from None

@@ -13,6 +13,7 @@ from dpm3d.cli.mesh_options import (
     Elevation,
     MeshFront,
     MeshUp,
+    Roll,
     parse_elevation,
     parse_range,
 )
@@ -43,6 +44,7 @@ def render(
     mesh_up: MeshUp = None,
     mesh_front: MeshFront = None,
     elevation: Elevation = DEFAULT_ELEVATION,
+    roll: Roll = None,
     overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
@@ -77,6 +79,7 @@ def render(
             label=label,
             azimuths=azimuth or count,
             elevation=elevations,
+            roll=roll or 0,
             style=style,
             backgrounds=None if backgrounds is None else find_images(backgrounds),
             object_size=object_size,

@@ -11,6 +11,7 @@ from dpm3d.cli.mesh_options import MESH_PANEL
 from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
+    from dpm3d.geometry.mesh import Unit
     from dpm3d.model.model import Appearance
     from dpm3d.training.config import FeatureKind, Refine
     from dpm3d.training.data.sources import Axes
@@ -117,6 +118,16 @@ def train(
             rich_help_panel=MESH_PANEL,
         ),
     ] = None,
+    roll: mesh_options.Roll = None,
+    mesh_unit: Annotated[
+        str | None,
+        Option(
+            metavar="UNIT",
+            help="mm, cm, m or in. The meshes then give the size, and a single one is the object itself.",
+            rich_help_panel=options.POSE_PANEL,
+        ),
+    ] = None,
+    length: options.Length = None,
     appearance: Annotated[
         str | None,
         Option(
@@ -183,6 +194,9 @@ def train(
         mesh_up=cast("Axes", mesh_up),
         mesh_front=cast("Axes", mesh_front),
         elevation=None if elevation is None else mesh_options.parse_elevation(elevation),
+        roll=roll,
+        mesh_unit=cast("Unit | None", mesh_unit),
+        length=options.parse_lengths(length),
         appearance=cast("Appearance | None", appearance),
         photos_only=photos_only or None,
         holdout=holdout,

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
+from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.objects import Objects
 
 
@@ -36,6 +38,10 @@ class Picture:
     """And its seconds from the start."""
     reviewed_for: str | None = None
     """In a file of `dpm3d label`, the labels whose objects all have a box; "" until a person says so."""
+    calibration: Calibration | None = field(default=None, repr=False)
+    """Where the data set has one."""
+    symmetries: Mapping[str, Floats] = field(default_factory=dict, compare=False, repr=False)
+    """By label, the rotations (S, 3, 3) of the object frame that the data set counts as no error."""
 
 
 @dataclass(frozen=True)

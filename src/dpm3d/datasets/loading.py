@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.datasets.formats import (
+    bop,
     coco,
     csv_format,
     cvat,
@@ -41,6 +42,7 @@ class _Reader:
 # The first to recognise a path reads it, so those with the surest signs come first.
 _READERS = (
     _Reader("csv", csv_format.recognises, csv_format.read, csv_format.splits),
+    _Reader("bop", bop.recognises, bop.read, bop.splits),
     _Reader("labelme", labelme.recognises, labelme.read, labelme.splits),
     _Reader("coco", coco.recognises, coco.read, coco.splits),
     _Reader("cvat", cvat.recognises, cvat.read, cvat.splits),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from dpm3d.arrays import Floats
 from dpm3d.structures import boxes, poses, viewpoints
 from dpm3d.structures.objects import POSE_FIELDS, Objects
 
@@ -163,6 +164,14 @@ def _parse_pose(named: Mapping[str, object]) -> Row:
     if min(row.get("dimensions", [1])) <= 0:
         raise ValueError("size_x, size_y and size_z must be above 0")
     return row
+
+
+def pose_row(rotation: Floats, position: Floats) -> Row:
+    """With the viewpoint that they imply."""
+    angles = zip(("azimuths", "elevations", "rolls"), poses.viewpoints_of(rotation, position), strict=True)
+    return {"rotations": rotation, "positions": position} | {
+        name: angle.round(PRECISION) + 0 for name, angle in angles
+    }
 
 
 def coarse_view(name: str) -> Row:

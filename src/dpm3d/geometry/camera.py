@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,27 +10,11 @@ from numpy.typing import ArrayLike
 from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.limits import MAX_PIXELS
+from dpm3d.structures.calibration import Intrinsics
 from dpm3d.structures.viewpoints import camera_axes
 
 MIN_DISTANCE = 1.0
 """From here on, all of a mesh with largest extent 1 lies in front of the camera."""
-
-
-class Intrinsics(NamedTuple):
-    """Focal lengths and principal point in pixels, from the picture's corner.
-
-    OpenCV counts from the centre of the first pixel, so its cx and cy are 0.5 less.
-    """
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-
-    @property
-    def matrix(self) -> Floats:
-        """K, (3, 3)."""
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
 
 @dataclass(frozen=True, eq=False)

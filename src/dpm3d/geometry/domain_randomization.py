@@ -5,6 +5,7 @@ on the ground, a mirrored horizon), and everything else varies from picture to p
 """
 
 import colorsys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,21 +13,27 @@ from numpy.random import Generator
 
 from dpm3d.arrays import Array, Floats, Pixels
 from dpm3d.geometry.camera import Camera
+from dpm3d.geometry.distractors import random_solid
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.rasterizer import rasterise
 from dpm3d.geometry.renderer import lay_over, render_shaded, to_light, to_picture
 from dpm3d.geometry.shading import Lighting, MaterialParameters, albedo
+from dpm3d.structures import boxes
 from dpm3d.structures.viewpoints import camera_axes
 
 _WINDOW_SHARE = 0.03
 """Glass that makes up more of what is seen is a window. Less is the cover of a lamp."""
+_MAX_HIDDEN = 0.35
+"""The share of the object that a distractor may cover."""
 
 
 class DomainRandomizer:
     """Renders one mesh with random paint, lighting, ground and photometric augmentation."""
 
-    def __init__(self, mesh: Mesh) -> None:
-        self.mesh = mesh
+    def __init__(self, mesh: Mesh, one_object: bool = False) -> None:
+        """With `one_object`, the mesh is the object itself: it keeps its colours and stands in clutter."""
+        self.mesh, self._one_object = mesh, one_object
+        self._keeps_colours = one_object and mesh.is_coloured
         self._modelled = MaterialParameters.as_modelled(mesh)
         shares, self._albedos = _material_statistics(mesh)
         self._is_glass = self._modelled.opacities < 1
@@ -37,19 +44,44 @@ class DomainRandomizer:
     def render(self, camera: Camera, background: Pixels, rng: Generator) -> Pixels:
         lighting = _random_lighting(background, rng)
         scene = to_light(_random_crop(background, camera.size, rng))
-        if rng.random() < 0.8:
+        if rng.random() < (0.4 if self._one_object else 0.8):
             scene = self._with_ground(scene, camera, rng)
-        scene *= self._shadow_factors(camera, lighting, rng)[..., None]
+        shadows = self._shadow_factors(camera, lighting, rng)[..., None]
+        scene *= 1 - rng.random() * (1 - shadows) if self._one_object else shadows
         layer = render_shaded(self.mesh, camera, lighting, self._random_materials(rng))
-        layer[..., :3] *= _surface_detail(layer, _random_crop(background, camera.size, rng), rng)[..., None]
+        detail = _surface_detail(layer, _random_crop(background, camera.size, rng), rng)[..., None]
+        layer[..., :3] *= detail ** rng.random() if self._one_object else detail
+        if self._keeps_colours:  # scanners and cameras differ most in saturation
+            grey = layer[..., :3].mean(axis=2, keepdims=True)
+            layer[..., :3] = np.maximum(grey + rng.uniform(0.7, 1.7) * (layer[..., :3] - grey), 0)
+        if self._one_object:
+            scene, layer = self._with_neighbours(scene, layer, camera, lighting, rng)
         return _photometric_augmentation(lay_over(layer, scene), rng)
+
+    def _with_neighbours(
+        self, scene: Floats, layer: Floats, camera: Camera, lighting: Lighting, rng: Generator
+    ) -> tuple[Floats, Floats]:
+        """Distractors go behind the object into the scene, or in front of it into its layer."""
+        box, alpha = camera.box(self.mesh.vertices), layer[..., 3]
+        for _ in range(rng.integers(3)):
+            away = np.exp(2j * np.pi * rng.random()) * rng.uniform(0.5, 0.9)
+            x, y = boxes.centres(box) + boxes.sizes(box) * (away.real, away.imag)
+            place = replace(camera, centre=(x, y), scale=camera.scale * rng.uniform(0.5, 1.1))
+            other = _distractor(place, lighting, rng)
+            if rng.random() < 0.6 and (other[..., 3] * alpha).sum() < _MAX_HIDDEN * alpha.sum():
+                layer = other + (1 - other[..., 3:]) * layer
+            else:
+                scene = lay_over(other, scene)
+        return scene, layer
 
     def _random_materials(self, rng: Generator) -> MaterialParameters:
         count = len(self.mesh.materials)
         gains = np.repeat(rng.lognormal(0, 0.5, (count, 1)), 3, axis=1)
         gloss = np.where(self._is_glass, 1.0, rng.uniform(0, 0.4, count))
         gloss[self._body] = rng.uniform(0.3, 1.5)
-        if rng.random() < 0.85:
+        if self._keeps_colours:
+            gains, gloss = gains**0.6 * rng.lognormal(0, 0.12, 3), gloss * rng.random()
+        if rng.random() < (0.05 if self._keeps_colours else 0.85):
             gains[self._body] = _random_paint(rng) / self._albedos[self._body]
         gains[self._is_window] = rng.uniform(0.005, 0.04) / self._albedos[self._is_window]
         gloss[self._is_window] = rng.uniform(0.1, 0.9)
@@ -89,6 +121,24 @@ class DomainRandomizer:
         flattened = vertices - heights * (towards_light / towards_light[2])
         shadow = rasterise(self.mesh, camera, moved=flattened).faces >= 0
         return _blurred(shadow, blur * camera.scale)
+
+
+def render_clutter(background: Pixels, size: tuple[int, int], count: int, rng: Generator) -> Pixels:
+    """A picture of so many distractors, and no object."""
+    lighting, scene = _random_lighting(background, rng), to_light(_random_crop(background, size, rng))
+    for side in (min(size) * rng.uniform(0.2, 0.6, count)).astype(int).tolist():
+        left, top = rng.integers(np.subtract(size, side))
+        tile = scene[top : top + side, left : left + side]
+        tile[:] = lay_over(_distractor(Camera.framing(0, rng.uniform(0, 70), side), lighting, rng), tile)
+    return _photometric_augmentation(scene, rng)
+
+
+def _distractor(camera: Camera, lighting: Lighting, rng: Generator) -> Floats:
+    paints = np.array([_random_paint(rng), _random_paint(rng)]) / albedo(np.array(0.7))
+    parameters = MaterialParameters(paints, rng.uniform(0, 1, 2), np.ones(2))
+    return render_shaded(
+        random_solid(rng), replace(camera, azimuth=rng.uniform(0, 360)), lighting, parameters
+    )
 
 
 def _material_statistics(mesh: Mesh) -> tuple[Floats, Floats]:

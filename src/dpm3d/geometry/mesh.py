@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import numpy as np
 import trimesh
@@ -18,6 +19,9 @@ from dpm3d.geometry.axes import Axis, to_object_frame
 from dpm3d.geometry.materials import Atlas, Material, pack_textures
 from dpm3d.geometry.mesh_files import MESH_EXTENSIONS, read_submeshes
 from dpm3d.io.files import PathLike
+
+Unit: TypeAlias = Literal["mm", "cm", "m", "in"]
+METRES_PER_UNIT: dict[Unit, float] = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 
 _CREASE_ANGLE = np.radians(35)
 """Faces that meet at a smaller angle are shaded as one smooth surface."""
@@ -41,6 +45,10 @@ class Mesh:
     """(V, 3) in 0..1. They multiply the texture."""
     file_scale: float = 1.0
     """The largest extent in the file's units. Multiply `vertices` or `extents` by it to get those units."""
+    file_axes: Floats = field(default_factory=lambda: np.eye(3), repr=False)
+    """Rows: the object's front, left and up in the file's coordinates."""
+    file_centre: Floats = field(default_factory=lambda: np.zeros(3), repr=False)
+    """The centre of its bounding box in those."""
 
     def __post_init__(self) -> None:
         vertex_count, face_count = len(self.vertices), len(self.faces)
@@ -72,6 +80,11 @@ class Mesh:
     def shape(self) -> trimesh.Trimesh:
         """The bare geometry, for trimesh's algorithms."""
         return trimesh.Trimesh(self.vertices, self.faces, process=False)
+
+    @property
+    def is_coloured(self) -> bool:
+        """Whether the file gives more than one plain colour, which would be a CAD program's default."""
+        return bool(np.ptp(self.vertex_colours, axis=0).any() or np.ptp(self.atlas.texels, axis=0).any())
 
     @cached_property
     def atlas(self) -> Atlas:
@@ -130,7 +143,7 @@ def _load_mesh(path: Path, rotation: Floats, name: str) -> Mesh:
     vertices, faces, uvs, colours, materials = zip(*read_submeshes(path), strict=True)
     starts = np.cumsum([0, *map(len, vertices)])
     distinct = {material: index for index, material in enumerate(dict.fromkeys(materials))}
-    normalised, scale = _normalised(np.concatenate(vertices), rotation)
+    normalised, scale, centre = _normalised(np.concatenate(vertices), rotation)
     mesh = Mesh(
         str(path),
         normalised,
@@ -140,13 +153,15 @@ def _load_mesh(path: Path, rotation: Floats, name: str) -> Mesh:
         np.concatenate(uvs),
         np.concatenate(colours),
         scale,
+        rotation,
+        centre,
     )
     return replace(mesh, name=name)  # until here, errors name the file
 
 
-def _normalised(vertices: Floats, rotation: Floats) -> tuple[Floats, float]:
-    """The vertices in the object frame, and the largest extent that they had."""
+def _normalised(vertices: Floats, rotation: Floats) -> tuple[Floats, float, Floats]:
+    """The vertices in the object frame, and the largest extent and the centre that they had."""
     with np.errstate(all="ignore"):  # Mesh refuses what is not finite
         low, high = vertices.min(axis=0), vertices.max(axis=0)
-        scale = float((high - low).max() or 1)
-        return (vertices - (low + high) / 2) / scale @ rotation.T, scale
+        scale, centre = float((high - low).max() or 1), (low + high) / 2
+        return (vertices - centre) / scale @ rotation.T, scale, centre

@@ -50,22 +50,22 @@ class Fragments:
         mesh = self.mesh
         pixels = np.flatnonzero((self.faces >= 0) & where)
         faces, weights = self.faces.ravel()[pixels], self.weights.reshape(-1, 3).take(pixels, axis=0)
-        points, normals, colours = np.zeros((3, 3, len(pixels)), np.float32)
+        points, normals = np.zeros((2, 3, len(pixels)), np.float32)
         _interpolate_geometry(mesh.vertices, mesh.faces, mesh.corner_normals, faces, weights, points, normals)
-        _interpolate_colours(
-            mesh.faces,
-            mesh.face_materials,
-            mesh.uvs,
-            mesh.vertex_colours,
-            mesh.atlas,
-            faces,
-            weights,
-            colours,
-        )
         towards_camera = self.camera.position.astype(np.float32)[:, None] - points
         side = np.sign((normals * towards_camera).sum(axis=0))  # meshes are rarely wound consistently
         normals *= side / np.maximum(np.linalg.norm(normals, axis=0), 1e-6)
-        return Surface(pixels, mesh.face_materials[faces], points, normals, colours)
+        return Surface(pixels, mesh.face_materials[faces], points, normals, colours_at(mesh, faces, weights))
+
+
+def colours_at(mesh: Mesh, faces: Ints, weights: Floats) -> Floats:
+    """(3, N) in 0..1, at barycentric coordinates (N, 3) in the faces (N,)."""
+    colours = np.zeros((3, len(faces)), np.float32)
+    seen = faces.astype(np.int32, copy=False), weights.astype(np.float32, copy=False)
+    _interpolate_colours(
+        mesh.faces, mesh.face_materials, mesh.uvs, mesh.vertex_colours, mesh.atlas, *seen, colours
+    )
+    return colours
 
 
 def rasterise(

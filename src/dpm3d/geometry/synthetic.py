@@ -9,11 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from dpm3d.arrays import Floats
+from dpm3d.arrays import Floats, Pixels
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.domain_randomization import DomainRandomizer
+from dpm3d.geometry.domain_randomization import DomainRandomizer, render_clutter
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_edges
 from dpm3d.io.files import PathLike, atomic_write
@@ -30,6 +30,8 @@ _OBJECT_SIZE_LIMITS = (16, 1500)
 _MAX_PICTURES = 1_000_000
 _DISTANCES = (1.5, 6.0)
 """In object lengths: for a car, from across the street to the far end of a car park."""
+_ONE_OBJECT_DISTANCES = (2.0, 20.0)
+_CLUTTER_SIZE, _CLUTTER_COUNT = (400, 300), 10
 _CONTEXT = (0.25, 0.4)
 """The margin on each side of the object, as a share of its size."""
 _PICTURES_PER_JOB = 12
@@ -56,6 +58,8 @@ def render_dataset(
     label: str,
     azimuths: int | Sequence[float] | Floats,
     elevation: tuple[float, float] = DEFAULT_ELEVATION,
+    roll: float = 0.0,
+    one_object: bool = False,
     style: Style = "photo",
     backgrounds: Sequence[PathLike] | None = None,
     object_size: tuple[float, float] = DEFAULT_OBJECT_SIZE,
@@ -66,8 +70,12 @@ def render_dataset(
 
     `azimuths` lists the views of every mesh, or counts random ones that are spread evenly round each.
     `elevation`, in degrees, and `object_size`, the longer side of the box in pixels, are ranges to draw from.
+    `roll` is the most that an object is tilted either way. For `one_object`, see `DomainRandomizer`.
     """
     _check_settings(len(meshes), azimuths, elevation, style, object_size, seed)
+    if not 0 <= roll <= 180:
+        raise InputError(f"the roll must be from 0 to 180, not {roll:g}")
+    distances = _ONE_OBJECT_DISTANCES if one_object else _DISTANCES
     photos = tuple(bundled_backgrounds() if backgrounds is None else backgrounds)
     if style == "photo" and not photos:
         raise InputError("there are no background pictures to render over")
@@ -78,11 +86,11 @@ def render_dataset(
         rng = np.random.default_rng([seed, index])
         mesh_shots = []
         for number, azimuth in enumerate(_azimuths(azimuths, rng)):
-            camera = _random_camera(mesh, azimuth, elevation, object_size, style, rng)
+            camera = _random_camera(mesh, azimuth, elevation, roll, distances, object_size, style, rng)
             path = Path(folder, f"{style}-{index:03d}-{number:04d}{'.jpg' if style == 'photo' else '.png'}")
             mesh_shots.append(_Shot(index, camera, path, int(rng.integers(2**63))))
         shots += mesh_shots
-        randomizer = DomainRandomizer(mesh) if style == "photo" else None
+        randomizer = DomainRandomizer(mesh, one_object) if style == "photo" else None
         starts = range(0, len(mesh_shots), _PICTURES_PER_JOB)
         jobs += [
             _Job(mesh, randomizer, photos, mesh_shots[start : start + _PICTURES_PER_JOB]) for start in starts
@@ -94,6 +102,28 @@ def render_dataset(
         Dataset(tuple(shot.picture(meshes[shot.mesh_index], label) for shot in shots), source=str(folder)),
         tuple(shot.camera for shot in shots),
     )
+
+
+def render_negatives(
+    backgrounds: Sequence[Path], folder: Path, count: int, seed: int, workers: Workers
+) -> list[Picture]:
+    """Write pictures of distractors alone."""
+    rng = np.random.default_rng(seed)
+    paths = [folder / f"clutter-{number:04d}.jpg" for number in range(count)]
+    jobs = [(path, backgrounds[rng.integers(len(backgrounds))], int(rng.integers(2**63))) for path in paths]
+    return list(workers.map(_write_clutter, jobs))
+
+
+def _write_clutter(job: tuple[Path, Path, int]) -> Picture:
+    path, background, seed = job
+    rng = np.random.default_rng(seed)
+    _save(render_clutter(read_image(background), _CLUTTER_SIZE, _CLUTTER_COUNT, rng), path, rng)
+    return Picture(path.name, path, size=_CLUTTER_SIZE)
+
+
+def _save(pixels: Pixels, path: Path, rng: Generator) -> None:
+    with atomic_write(path) as scratch:
+        Image.fromarray(pixels).save(scratch, quality=int(rng.integers(75, 96)))
 
 
 @dataclass(frozen=True)
@@ -109,6 +139,7 @@ class _Shot:
             labels=np.array([label]),
             azimuths=np.array([self.camera.azimuth]),
             elevations=np.array([self.camera.elevation]),
+            rolls=np.array([self.camera.roll]),
             instances=np.array([mesh.name]),
         )
         return Picture(self.path.name, self.path, objects, self.camera.size)
@@ -130,8 +161,7 @@ class _Job:
             else:
                 background = read_image(self.backgrounds[rng.integers(len(self.backgrounds))])
                 pixels = self.randomizer.render(shot.camera, background, rng)
-            with atomic_write(shot.path) as scratch:
-                Image.fromarray(pixels).save(scratch, quality=int(rng.integers(75, 96)))
+            _save(pixels, shot.path, rng)
 
 
 def _check_settings(
@@ -167,12 +197,14 @@ def _random_camera(
     mesh: Mesh,
     azimuth: float,
     elevation: tuple[float, float],
+    max_roll: float,
+    distances: tuple[float, float],
     object_size: tuple[float, float],
     style: Style,
     rng: Generator,
 ) -> Camera:
-    distance = 1 / rng.uniform(1 / _DISTANCES[1], 1 / _DISTANCES[0])  # even in the strength of perspective
-    roll = rng.normal(0, 1.5) if style == "photo" else 0.0
+    distance = 1 / rng.uniform(1 / distances[1], 1 / distances[0])  # even in the strength of perspective
+    roll = rng.uniform(-max_roll, max_roll) if max_roll else rng.normal(0, 1.5) if style == "photo" else 0.0
     unit = Camera(azimuth, rng.uniform(*elevation), distance, 1.0, (0.0, 0.0), (1, 1), roll)
     box = unit.box(mesh.vertices)
     scale = float(np.exp(rng.uniform(*np.log(object_size))) / boxes.sizes(box).max())

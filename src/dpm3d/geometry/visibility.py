@@ -25,16 +25,17 @@ _ALL_ROUND = [
 
 
 def cube_visibility(
-    meshes: Sequence[Mesh], centres: ArrayLike, side: float, azimuths: ArrayLike, elevation: float
+    meshes: Sequence[Mesh], centres: ArrayLike, side: float, azimuths: ArrayLike, elevation: ArrayLike
 ) -> Floats:
     """(A, P): the share of the outer surface in each of P cubes that shows from each of A azimuths.
 
+    `elevation` is one for all, or one for each.
     The share is averaged over the meshes, and is 0 for a mesh that has no surface in the cube.
     """
     centres = np.asarray(centres, float).reshape(-1, 3)
     if not (meshes and np.isfinite(centres).all() and side > 0):
         raise InputError("visibility needs a mesh, finite cube centres and a positive side")
-    views = [(float(azimuth), elevation) for azimuth in np.ravel(azimuths)]
+    views = np.column_stack(np.broadcast_arrays(np.ravel(azimuths), elevation)).tolist()
     cubes = KDTree(centres)
     shares = np.zeros((len(views), len(centres)))
     for mesh in meshes:

@@ -77,11 +77,13 @@ class ClassDetector(PreparedModel):
         if coarse_to_fine and not model.knows_azimuths:
             raise InputError(f"the '{model.label}' model has no azimuths, which coarse-to-fine search needs")
         # Interpolated views share filters, so a cascade over all of them would follow each peak many times.
-        coarse_count = _COARSE_VIEWS if coarse_to_fine else len(model.views) if fast else count
+        bands = max(len(model.elevations), 1)
+        coarse_count = _COARSE_VIEWS * bands if coarse_to_fine else len(model.views) if fast else count
         if coarse_count >= count:
             return self._dense_search(self.scorer, fast)
-        by_azimuth = np.argsort(self.compiled.components["azimuth"], kind="stable")
-        coarse = by_azimuth[np.linspace(0, count, coarse_count, endpoint=False).round().astype(int)]
+        by_azimuth = np.argsort(self.compiled.components["azimuth"], kind="stable").reshape(-1, bands)
+        steps = np.linspace(0, len(by_azimuth), coarse_count // bands, endpoint=False)
+        coarse = by_azimuth[steps.round().astype(int)].ravel()
         scorer = Scorer(compile_model(model, [self.component_views[index] for index in coarse]))
         return CoarseToFineSearch(self._dense_search(scorer, fast), coarse, self.scorer, model.symmetry)
 

@@ -18,7 +18,7 @@ class Decoder:
         model, views = prepared.model, prepared.component_views
         self._model, self._compiled = model, prepared.compiled
         if model.geometry:
-            self._lifts = np.array([_lifts(model, model.geometry, view) for view in views])
+            self._lifts = np.array([_lifts(model, view) for view in views])
             self._cuboids = np.array([_cuboid(model.geometry, view) for view in views])
 
     def decode(self, hits: Array, found_boxes: Floats) -> Detections:
@@ -40,18 +40,18 @@ class Decoder:
         return Detections(found_boxes, labels, hits["score"].copy(), azimuths, parts=parts, **extras)
 
 
-def _lifts(model: Model, geometry: Geometry3D, view: InterpolatedView) -> Floats:
+def _lifts(model: Model, view: InterpolatedView) -> Floats:
     """(P, 3, 3): from each part's (du, dv, 1) to its 3D displacement. Hidden parts stay on their anchors."""
     lifts = np.zeros((model.part_count, 3, 3))
     for part in component_parts(model, view):
         lift = part.deformation.lift
         if not model.weights.deformations_are_3d:
-            lift = image_axes(geometry, view.azimuth or 0).T @ lift
+            lift = image_axes(view).T @ lift
         lifts[part.part_id] = lift
     return lifts
 
 
 def _cuboid(geometry: Geometry3D, view: InterpolatedView) -> Floats:
     origin: Floats = view.mix(geometry.origins)
-    corners: Floats = boxes.UNIT_CUBE * geometry.extents @ image_axes(geometry, view.azimuth or 0).T
+    corners: Floats = boxes.UNIT_CUBE * geometry.extents @ image_axes(view).T
     return corners + origin

@@ -34,9 +34,8 @@ def place_jointly(
     projections = []
     for level, hit in zip(levels, hits, strict=True):
         view = component_views[int(hit["component"])]
-        azimuth = view.azimuth or 0.0
-        _, remainders = project_anchors(geometry, azimuth, view.mix(geometry.origins))
-        projected = DISPLACEMENTS_3D @ image_axes(geometry, azimuth).T
+        _, remainders = project_anchors(geometry, view, view.mix(geometry.origins))
+        projected = DISPLACEMENTS_3D @ image_axes(view).T
         for part in component_parts(model, view):
             offsets = np.rint(projected - remainders[part.part_id]).astype(int)
             du, dv = offsets.clip(-MAX_DISPLACEMENT, MAX_DISPLACEMENT).T + MAX_DISPLACEMENT

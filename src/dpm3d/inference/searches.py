@@ -74,8 +74,13 @@ class CoarseToFineSearch:
         self.coarse, self.coarse_components, self.fine = coarse, coarse_components, fine
         azimuths = fine.compiled.components["azimuth"]
         distances = viewpoints.distance(azimuths[:, None], azimuths, symmetry)
-        between = math.ceil(len(azimuths) / len(coarse_components))
-        self.neighbours = np.argsort(distances, axis=1, kind="stable")[:, : between + between % 2 + 1]
+        between, alike = (
+            math.ceil(len(azimuths) / len(coarse_components)),
+            np.count_nonzero(distances[0] == 0),
+        )
+        self.neighbours = np.argsort(distances, axis=1, kind="stable")[
+            :, : alike * (between + between % 2 + 1)
+        ]
 
     def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch) -> Array:
         hits = self.coarse(level, window, min_score - _MAX_FINE_GAIN, scratch)

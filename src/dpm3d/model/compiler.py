@@ -47,10 +47,9 @@ def component_parts(model: Model, interpolated: InterpolatedView) -> list[Compon
         for part in model.views[index].parts:
             sources.setdefault(part.part_id, []).append((model.views[index], part, weight))
     if model.geometry and model.weights.deformations_are_3d:
-        azimuth = interpolated.azimuth or 0.0
-        axes = image_axes(model.geometry, azimuth)
+        axes = image_axes(interpolated)
         anchors, remainders = project_anchors(
-            model.geometry, azimuth, interpolated.mix(model.geometry.origins)
+            model.geometry, interpolated, interpolated.mix(model.geometry.origins)
         )
         return [
             ComponentPart(

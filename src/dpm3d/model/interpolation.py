@@ -21,6 +21,7 @@ class InterpolatedView:
     """Pairs of a view's index and its weight, the heaviest first. The weights sum to 1."""
     bias: float = 0.0
     """Added to the score. See `Geometry3D.interpolation_bias`."""
+    elevation: float | None = None
 
     @property
     def nearest(self) -> int:
@@ -38,8 +39,14 @@ def is_continuous(model: Model) -> bool:
 def support_views(model: Model) -> list[InterpolatedView]:
     """One for each of the model's views."""
     if model.geometry and is_continuous(model):
-        return [_interpolated_at(model, model.geometry, view.azimuth or 0.0) for view in model.views]
-    return [InterpolatedView(view.azimuth, ((index, 1.0),)) for index, view in enumerate(model.views)]
+        return [
+            _interpolated_at(model, model.geometry, view.azimuth or 0.0, view.elevation)
+            for view in model.views
+        ]
+    return [
+        InterpolatedView(view.azimuth, ((index, 1.0),), elevation=view.elevation)
+        for index, view in enumerate(model.views)
+    ]
 
 
 def interpolated_views(model: Model, angle_step: float | None = None) -> list[InterpolatedView]:
@@ -52,16 +59,24 @@ def interpolated_views(model: Model, angle_step: float | None = None) -> list[In
             )
         return support_views(model)
     period = 360 / model.symmetry
-    step = max(period / len(model.views) / 3, 5.0) if angle_step is None else angle_step
+    step = max(model.azimuth_spacing / 3, 5.0) if angle_step is None else angle_step
     if not 360 / MAX_VIEWS <= step <= 180:
         raise InputError(f"the angle step must be {360 / MAX_VIEWS:g} to 180 degrees, not {step:g}")
     azimuths = np.linspace(0, period, max(round(period / step), 1), endpoint=False)
-    return [_interpolated_at(model, model.geometry, azimuth) for azimuth in azimuths.tolist()]
+    return [
+        _interpolated_at(model, model.geometry, azimuth, elevation)
+        for azimuth in azimuths.tolist()
+        for elevation in model.elevations
+    ]
 
 
-def _interpolated_at(model: Model, geometry: Geometry3D, azimuth: float) -> InterpolatedView:
-    spacing = 360 / model.symmetry / len(model.views)
-    distances = viewpoints.distance(azimuth, spacing * np.arange(len(model.views)), model.symmetry) / spacing
+def _interpolated_at(
+    model: Model, geometry: Geometry3D, azimuth: float, elevation: float | None
+) -> InterpolatedView:
+    """Only the views of that elevation are mixed."""
+    spacing, in_band = model.azimuth_spacing, np.array([view.elevation == elevation for view in model.views])
+    distances = viewpoints.distance(azimuth, spacing * (in_band.cumsum() - 1), model.symmetry) / spacing
+    distances[~in_band] = np.inf
     if geometry.appearance == "linear":
         weights = np.maximum(1 - distances, 0).round(9)
     else:
@@ -70,4 +85,6 @@ def _interpolated_at(model: Model, geometry: Geometry3D, azimuth: float) -> Inte
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     pairs = tuple(zip(order.tolist(), (weights[order] / weights.sum()).tolist(), strict=True))
     between = float(distances.min())
-    return InterpolatedView(azimuth, pairs, geometry.interpolation_bias * 4 * between * (1 - between))
+    return InterpolatedView(
+        azimuth, pairs, geometry.interpolation_bias * 4 * between * (1 - between), elevation
+    )

@@ -9,6 +9,7 @@ from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
 from dpm3d.features.patches import mirrored
 from dpm3d.model.refiner_weights import RefinerWeights
+from dpm3d.model.shape import Shape
 from dpm3d.networks import dinov2, resnet
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
@@ -38,6 +39,8 @@ class View:
     """Width and height of its box in root cells, centred on the root."""
     azimuth: float | None = None
     parts: tuple[Part, ...] = ()
+    elevation: float | None = None
+    """The middle of the band of elevations that it learned. A 3D model projects its parts at it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,10 @@ class Weights:
 
 @dataclass(frozen=True, eq=False)
 class Geometry3D:
-    """A 3D model's geometry, in part cells. Its views are the support views, evenly spaced from azimuth 0."""
+    """A 3D model's geometry, in part cells.
+
+    Its views are the support views: at each of their elevations, evenly spaced from azimuth 0.
+    """
 
     centres: Floats
     """(P, 3): the parts' anchors in the object frame."""
@@ -68,7 +74,6 @@ class Geometry3D:
     """(3,): the object's length, width and height."""
     hull: Floats
     """(H, 3): the meshes' mean outermost point in each of many directions. Their projection spans the box."""
-    elevation: float
     origins: Floats
     """(views, 2): the projection of the object's centre, relative to the centre of its box."""
     appearance: Appearance = "discrete"
@@ -119,6 +124,9 @@ class Model:
     threshold: float = -0.5
     """The default threshold, on the reported score."""
     card: dict[str, Any] = field(default_factory=dict)
+    shape: Shape | None = None
+    length: float | None = None
+    """The longest side of the object's 3D box, in metres."""
 
     @property
     def part_count(self) -> int:
@@ -130,6 +138,16 @@ class Model:
     @property
     def knows_azimuths(self) -> bool:
         return all(view.azimuth is not None for view in self.views)
+
+    @property
+    def elevations(self) -> list[float]:
+        """Each of the views' once, lowest first."""
+        return sorted({view.elevation for view in self.views if view.elevation is not None})
+
+    @property
+    def azimuth_spacing(self) -> float:
+        """Degrees between evenly spaced views of one elevation."""
+        return 360 / self.symmetry / len(self.views) * max(len(self.elevations), 1)
 
     @property
     def networks(self) -> list[str]:

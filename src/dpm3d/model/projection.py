@@ -6,7 +6,8 @@ import numpy as np
 
 from dpm3d.arrays import Floats, Ints
 from dpm3d.model.compiled import PART_SIZE
-from dpm3d.model.model import Geometry3D, Model, Part
+from dpm3d.model.interpolation import InterpolatedView
+from dpm3d.model.model import Geometry3D, Model, Part, View
 from dpm3d.structures.viewpoints import camera_axes
 
 
@@ -46,12 +47,14 @@ def project_deformation(deformation: Floats, axes: Floats, remainder: Floats) ->
     )
 
 
-def image_axes(geometry: Geometry3D, azimuth: float) -> Floats:
-    return camera_axes(azimuth, geometry.elevation)[:2]
+def image_axes(view: View | InterpolatedView) -> Floats:
+    return camera_axes(view.azimuth or 0, view.elevation or 0)[:2]
 
 
-def project_anchors(geometry: Geometry3D, azimuth: float, origin: Floats) -> tuple[Ints, Floats]:
+def project_anchors(
+    geometry: Geometry3D, view: View | InterpolatedView, origin: Floats
+) -> tuple[Ints, Floats]:
     """Each part's corner in whole part cells from the box's centre, and how far rounding moved it."""
-    corners = geometry.centres @ image_axes(geometry, azimuth).T + origin - PART_SIZE / 2
+    corners = geometry.centres @ image_axes(view).T + origin - PART_SIZE / 2
     anchors = np.rint(corners).astype(int)
     return anchors, anchors - corners

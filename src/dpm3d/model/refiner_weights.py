@@ -17,9 +17,11 @@ BOX_DELTAS = slice(0, 4)
 IOU_LOGITS = slice(4, 6)
 ELEVATION = 6
 AZIMUTH = slice(7, 7 + 2 * HARMONICS)
-OUTPUTS = AZIMUTH.stop
+ROLL = slice(AZIMUTH.stop, AZIMUTH.stop + 2)
+OUTPUTS = ROLL.stop
 """The MLP's outputs: a delta for each side of the box, the logits of passing a loose and a tight IoU
-threshold, the elevation, and the cosine then sine coefficients of the azimuth's log density."""
+threshold, the elevation, the cosine then sine coefficients of the azimuth's log density, and the roll as a
+point on a circle."""
 
 SCORE_FEATURES = 4
 AZIMUTH_FEATURES = 3
@@ -72,7 +74,9 @@ class HeadCalibration:
     azimuth: Floats | None
     """(AZIMUTH_FEATURES,): the weights of `azimuth_density.features` in the azimuth's log density."""
     elevation: tuple[float, float] | None
-    """Degrees for each unit of the head's output, and degrees added. None if no label had an elevation."""
+    """Degrees for each unit of the head's output, and degrees added. None if it is not measured."""
+    roll: bool = False
+    """Whether it is measured."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Checks a model before the kernels, which check no bounds, are run on it."""
 
+from collections import Counter
+
 import numpy as np
 
 from dpm3d import limits
@@ -12,6 +14,7 @@ from dpm3d.features.hog import CHANNELS as HOG_CHANNELS
 from dpm3d.model import refiner_weights
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model, View
+from dpm3d.model.shape import Shape
 from dpm3d.networks import dinov2, resnet
 from dpm3d.runtime.simd import MOST_LANES
 
@@ -56,6 +59,17 @@ def validate_model(model: Model) -> None:
         check_array("the cascade's stage margins", model.cascade.stage_margins, (1 + model.part_count,))
     if model.refiner_weights:
         _check_refiner(model.refiner_weights, model.features)
+    if model.shape:
+        _check_shape(model.shape)
+    _require(
+        model.length is None or limits.MIN_LENGTH <= model.length <= limits.MAX_LENGTH,
+        "its length is out of range",
+    )
+    bands = Counter(view.elevation for view in model.views)
+    _require(
+        len(set(bands.values())) == 1 and (None not in bands or len(bands) == 1),
+        "its elevations have unequal numbers of views",
+    )
     _require(1 / 64 <= model.max_scale <= limits.MAX_SCALE, "its largest scale is out of range")
     _require(0 <= model.padding <= limits.MAX_FILTER_SIDE, "its padding is out of range")
     _require(1 <= model.symmetry <= limits.MAX_VIEWS, "its symmetry is out of range")
@@ -89,6 +103,7 @@ def _check_view(model: Model, view: View) -> None:
     _require(0 <= view.root < len(weights.roots), "a view names a root filter that is not there")
     _require(all(0.1 <= side <= longest for side in view.size), "a view's size is out of range")
     _require(view.azimuth is None or 0 <= view.azimuth < 360, "a view's azimuth is out of range")
+    _require(abs(view.elevation or 0) <= 90, "a view's elevation is out of range")
     part_ids = [part.part_id for part in view.parts]
     _require(len(set(part_ids)) == len(part_ids), "a view has one part twice")
     for part in view.parts:
@@ -121,11 +136,10 @@ def _check_geometry(model: Model, geometry: Geometry3D) -> None:
     _require(
         largest <= limits.MAX_FILTER_SIDE and geometry.extents.max() > 0, "its 3D geometry is out of range"
     )
+    _require(abs(geometry.interpolation_bias) < 100, "its interpolation bias is out of range")
     _require(
-        abs(geometry.elevation) <= 90 and abs(geometry.interpolation_bias) < 100,
-        "its elevation or interpolation bias is out of range",
+        model.knows_azimuths and bool(model.elevations), "a view of a 3D model lacks its azimuth or elevation"
     )
-    _require(model.knows_azimuths, "a view of a 3D model lacks its azimuth")
     if model.weights.deformations_are_3d:
         _require(
             bool((model.weights.deformations[:, 3:] >= _MIN_QUADRATIC_COST).all()),
@@ -133,6 +147,20 @@ def _check_geometry(model: Model, geometry: Geometry3D) -> None:
         )
     else:
         _require(geometry.appearance == "discrete", "continuous appearance needs 3D deformation costs")
+
+
+def _check_shape(shape: Shape) -> None:
+    check_array("its shape", shape.hull, (None, 3))
+    is_unit = len(shape.hull) > 0 and np.abs(shape.hull).max() <= 1 and shape.extents.max() > 0.5
+    _require(is_unit and 0 <= shape.spread <= 10, "its shape is out of range")
+    if mesh := shape.mesh:
+        check_array("its mesh's vertices", mesh.vertices, (None, 3))
+        check_array("its mesh's origin", mesh.from_file, (4, 4))
+        fits = mesh.faces.shape[1:] == (3,) and mesh.colours.shape == mesh.faces.shape and mesh.faces.size > 0
+        _require(
+            fits and (mesh.faces.dtype.kind, mesh.colours.dtype) == ("i", np.uint8), "its mesh is damaged"
+        )
+        _require(mesh.faces.min() >= 0 and mesh.faces.max() < len(mesh.vertices), "its mesh is damaged")
 
 
 def _check_deep_features(features: DeepFeatures) -> None:

@@ -82,7 +82,7 @@ def match(
         found.append(replace(_averaged(detector.model, best, near), image=pixels))
     anchors, hull = (points / geometry.extents.max() for points in (geometry.centres, geometry.hull))
     cameras, stretch = fit_cameras(
-        hull, [_correspondences(each, anchors, geometry.elevation) for each in found]
+        hull, [_correspondences(each, anchors, float(np.mean(detector.model.elevations))) for each in found]
     )
     visible = np.concatenate([each.parts_visible for each in found])
     seen = boxes.centres(np.concatenate([each.parts for each in found]))

@@ -1,6 +1,6 @@
 """`dpm3d.train`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,10 @@ from dpm3d.features.custom import CustomFeatures, Features
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
 from dpm3d.features.hog import Hog
+from dpm3d.geometry.mesh import Unit
 from dpm3d.io.files import PathLike
 from dpm3d.model.model import Appearance
+from dpm3d.model.shape import Lengths, lengths_by_label
 from dpm3d.networks.download import download
 from dpm3d.runtime.workers import thread_count
 from dpm3d.training.checkpoints import check_model_output, open_workspace, run_identity
@@ -48,6 +50,9 @@ def train(
     mesh_up: Axes = None,
     mesh_front: Axes = None,
     elevation: tuple[float, float] | None = None,
+    roll: float | None = None,
+    mesh_unit: Unit | None = None,
+    length: Lengths = None,
     appearance: Appearance | None = None,
     photos_only: bool | None = None,
     holdout: float | None = None,
@@ -75,7 +80,12 @@ def train(
         features: "hog", "deep", or the user's own.
         cad: Mesh files or folders, which may hold a folder for each label. `mesh_up` and `mesh_front` name
             their axes, once for all or once for each.
-        elevation: The range of degrees from which the camera looks down on the meshes.
+        elevation: The range of degrees from which the camera looks down on the meshes. A wide one gets
+            views at several elevations.
+        roll: The most degrees, either way, by which the camera or the object is tilted in the picture.
+        mesh_unit: That of the mesh files, which then give the object's size. A single mesh in a stated unit
+            stands for that very object, and not for its kind.
+        length: The object's longest side in metres, or that of each label. It outranks meshes and 3D labels.
         appearance: How 3d2pm interpolates between its support views.
         photos_only: Take only geometry from the meshes, and all appearance from the photos.
         holdout: The share of objects held out for validation, and learned afterwards. By default 0.15.
@@ -100,6 +110,9 @@ def train(
         features="hog" if own_features else features,
         refine=refine,
         elevation=elevation,
+        roll=roll,
+        mesh_unit=mesh_unit,
+        length=dict(length) if isinstance(length, Mapping) else length,
         photos_only=photos_only,
         holdout=holdout,
         seed=seed,
@@ -109,8 +122,11 @@ def train(
         .replace(**{name: value for name, value in keywords.items() if value is not None})
         .resolved()
     )
+    lengths = lengths_by_label(config.length, labels)
     memory, threads = memory_limit(memory), thread_count(threads)
     extractor: Extractor | None = None if config.features == "deep" else own_features or Hog()
+    if config.mesh_unit and not cad:
+        raise InputError("a mesh unit needs meshes; name them with --cad, or give --length")
     if output is not None:
         check_model_output(output)
     sources = gather_sources(
@@ -119,7 +135,10 @@ def train(
     download(features=config.features == "deep", refiner=config.refine == "deep")
     scale_for = partial(choose_max_scale, config.init, (extractor or DeepFeatures).cell)
     checked = check_data(sources, scale_for, memory, threads, cluster)
-    setups = [resolve_setup(config, each, checked.objects(each), sources.meshes[each]) for each in labels]
+    setups = [
+        resolve_setup(config, each, checked.objects(each), sources.meshes[each], lengths.get(each))
+        for each in labels
+    ]
 
     # Sums must not depend on how BLAS splits them.
     with open_workspace(output, run_identity(setups, extractor, checked)) as workspace, threadpool_limits(1):

@@ -10,6 +10,7 @@ from msgspec import Meta, field
 
 from dpm3d import limits
 from dpm3d.errors import InputError
+from dpm3d.geometry.mesh import Unit
 from dpm3d.geometry.synthetic import DEFAULT_ELEVATION
 from dpm3d.io.files import PathLike
 from dpm3d.model.model import Appearance
@@ -153,9 +154,15 @@ class RenderingConfig(_Group, frozen=True):
     """The most without photos, and fewer the more photos there are."""
     object_size: tuple[_PositiveCount, _PositiveCount] = (64, 220)
     """Pixels."""
+    min_one_object_size: _PositiveCount = 40
+    """In place of the least of those, for a mesh that is the object itself."""
+    clutter_share: _NonNegative = 0.04
+    """Such a mesh also gets pictures of distractors alone, this many for each rendering."""
 
 
 class InitConfig(_Group, frozen=True):
+    elevation_band: _Positive = 40
+    """The most degrees of elevation that one view covers."""
     root_area: tuple[_Positive, _Positive] = (40, 78)
     """Of a view's box, in cells."""
     size_percentile: Annotated[float, Meta(ge=0, le=100)] = 20
@@ -362,6 +369,9 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
     features: FeatureKind | None = None
     refine: Refine | None = None
     elevation: tuple[float, float] = DEFAULT_ELEVATION
+    roll: float = 0.0
+    mesh_unit: Unit | None = None
+    length: float | dict[str, float] | None = None
     photos_only: bool = False
     holdout: float = 0.15
     seed: int = 0
@@ -382,6 +392,7 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
             ("method", self.method, get_args(MethodName)),
             ("appearance", self.appearance, get_args(Appearance)),
             ("features", self.features, get_args(FeatureKind)),
+            ("mesh unit", self.mesh_unit, get_args(Unit)),
             ("refiner", self.refine, get_args(Refine)),
         ):
             if value is not None and value not in choices:
@@ -399,6 +410,7 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
             ("seed", self.seed, 0, 2**32),
             ("the lowest elevation", self.elevation[0], -90, 90),
             ("the highest elevation", self.elevation[1], -90, 90),
+            ("roll", self.roll, 0, 180),
         ):
             if number is not None and not least <= number <= most:
                 raise InputError(f"{name} must be from {least} to {most}, not {number}")

@@ -19,6 +19,7 @@ from dpm3d.training.init.deep_projection import fit_deep_features
 from dpm3d.training.init.roots import initial_model
 from dpm3d.training.memory import MemoryBudget, bytes_per_image, share_memory, threads_within
 from dpm3d.training.mining.hard_negatives import report_unlabelled
+from dpm3d.training.object_shape import shape_and_length
 from dpm3d.training.postfit.cascade_thresholds import with_cascade
 from dpm3d.training.postfit.held_out_evaluation import validate
 from dpm3d.training.postfit.view_azimuths import with_median_azimuths
@@ -119,6 +120,8 @@ class _Trainer:
         report_unlabelled(state.likely_unlabelled, training_set.ground_truth, setup.label)
         final = state.model
         model = replace(validated, views=final.views, weights=final.weights, box_weights=final.box_weights)
+        shape, length = shape_and_length(training_set)
+        model = replace(model, shape=shape, length=length)
         return with_cascade(with_median_azimuths(model, training_set), training_set, self._workers)
 
 

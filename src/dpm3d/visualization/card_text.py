@@ -21,5 +21,9 @@ def describe_model(model: Model) -> dict[str, Any]:
         "threshold": model.threshold,
     }
     if model.geometry:
-        structure |= {"appearance": model.geometry.appearance, "elevation": model.geometry.elevation}
+        structure |= {"appearance": model.geometry.appearance}
+    if model.elevations:
+        structure["elevations"] = [round(each, 1) for each in model.elevations]
+    if model.length:
+        structure["length"] = round(model.length, 6)
     return {"label": model.label, **without_fingerprints(model.card), "model": structure}

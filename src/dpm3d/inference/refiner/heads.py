@@ -6,7 +6,7 @@ import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE, Cropper
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, HARMONICS, OUTPUTS, Head
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, HARMONICS, OUTPUTS, ROLL, Head
 from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 
@@ -14,6 +14,8 @@ DELTA_UNIT = 0.1
 """An output of 1 moves a side by this fraction of the box's width or height."""
 ELEVATION_UNIT = 15.0
 """Degrees."""
+_ROLL_RADIUS = 3.0
+"""Of the circle on which rolls lie. It passes through the origin, which is upright."""
 _MAX_DELTA = 0.45
 """So that opposite sides cannot cross."""
 
@@ -45,13 +47,24 @@ def decode_deltas(rois: Floats, outputs: Floats) -> Floats:
     return boxes.apply_deltas(rois, (outputs * DELTA_UNIT).clip(-_MAX_DELTA, _MAX_DELTA))
 
 
+def encode_rolls(rolls: Floats) -> Floats:
+    angles = np.radians(rolls)
+    return _ROLL_RADIUS * np.column_stack([np.cos(angles) - 1, np.sin(angles)])
+
+
+def decode_rolls(outputs: Floats) -> Floats:
+    rolls: Floats = np.degrees(np.arctan2(outputs[:, 1], outputs[:, 0] + _ROLL_RADIUS))
+    return rolls
+
+
 def mirrored_deltas(deltas: Floats) -> Floats:
     return deltas[..., [2, 1, 0, 3]] * (-1, 1, -1, 1)
 
 
 def mirrored_outputs(outputs: Floats) -> Floats:
-    """Outputs for mirrored crops, taken back to the original crops. The azimuth's sine terms change sign."""
+    """Outputs for mirrored crops, taken back to the original crops. Sine terms change sign."""
     result = outputs.copy()
     result[..., BOX_DELTAS] = mirrored_deltas(outputs[..., BOX_DELTAS])
-    result[..., AZIMUTH.stop - HARMONICS :] *= -1
+    result[..., AZIMUTH.stop - HARMONICS : AZIMUTH.stop] *= -1
+    result[..., ROLL.stop - 1] *= -1
     return result

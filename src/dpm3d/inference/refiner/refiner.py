@@ -14,7 +14,7 @@ from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.inference.nms import apart_by_class, non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import SharedHead, decode_deltas
+from dpm3d.inference.refiner.heads import SharedHead, decode_deltas, decode_rolls
 from dpm3d.inference.refiner.proposals import Proposals
 from dpm3d.model.model import NmsConfig
 from dpm3d.model.refiner_weights import (
@@ -23,6 +23,7 @@ from dpm3d.model.refiner_weights import (
     ELEVATION,
     IOU_LOGITS,
     OUTPUTS,
+    ROLL,
     Head,
     HeadCalibration,
 )
@@ -86,6 +87,8 @@ class HeadOutputs(NamedTuple):
         if calibration.elevation:
             elevations = np.polyval(calibration.elevation, self.outputs[:, ELEVATION])
             columns["elevations"] = elevations.clip(-90, 90)
+        if calibration.roll:
+            columns["rolls"] = decode_rolls(self.outputs[:, ROLL])
         if found.cuboids.size and calibration.moves_boxes:
             stretch = np.maximum(boxes.sizes(self.boxes), 1) / np.maximum(boxes.sizes(found.boxes), 1)
             centred = found.cuboids - boxes.centres(found.boxes)[:, None]

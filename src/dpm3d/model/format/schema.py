@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from dpm3d.arrays import Floats
+from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.features.extractor import Extractor
-from dpm3d.model import model, refiner_weights
+from dpm3d.model import model, refiner_weights, shape
 
 VERSION = 2
 
@@ -33,6 +33,7 @@ class ViewRecord(Record):
     size: tuple[float, float]
     azimuth: float | None
     parts: tuple[PartRecord, ...]
+    elevation: float | None
 
 
 class WeightsRecord(Record):
@@ -46,7 +47,6 @@ class GeometryRecord(Record):
     centres: Floats
     extents: Floats
     hull: Floats
-    elevation: float
     origins: Floats
     appearance: Literal["discrete", "linear", "exp"]
     interpolation_bias: float
@@ -93,6 +93,7 @@ class CalibrationRecord(Record):
     score: Floats
     azimuth: Floats | None
     elevation: tuple[float, float] | None
+    roll: bool
 
 
 class RefinerRecord(Record):
@@ -100,6 +101,19 @@ class RefinerRecord(Record):
     second: HeadRecord | None
     calibration: CalibrationRecord
     mirror: bool
+
+
+class MeshRecord(Record):
+    vertices: Floats
+    faces: Ints
+    colours: Array
+    from_file: Floats
+
+
+class ShapeRecord(Record):
+    hull: Floats
+    spread: float
+    mesh: MeshRecord | None
 
 
 class ModelRecord(Record):
@@ -118,6 +132,8 @@ class ModelRecord(Record):
     min_score: float
     threshold: float
     card: dict[str, Any]
+    shape: ShapeRecord | None
+    length: float | None
 
 
 class Body(Record):
@@ -136,6 +152,8 @@ _CLASS_OF: dict[type, type] = {
     HeadRecord: refiner_weights.Head,
     CalibrationRecord: refiner_weights.HeadCalibration,
     RefinerRecord: refiner_weights.RefinerWeights,
+    MeshRecord: shape.StoredMesh,
+    ShapeRecord: shape.Shape,
     ModelRecord: model.Model,
 }
 _RECORD_OF = {in_memory: stored for stored, in_memory in _CLASS_OF.items()}

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from msgspec.structs import astuple
 
 from dpm3d.arrays import Floats
@@ -9,7 +10,8 @@ from dpm3d.errors import InputError
 from dpm3d.features.extractor import Extractor
 from dpm3d.model.format.schema import Record
 from dpm3d.model.model import Cascade, Geometry3D, Model, NmsConfig, Part, View, Weights
-from dpm3d.model.refiner_weights import CropPca, Head, HeadCalibration, RefinerWeights
+from dpm3d.model.refiner_weights import OUTPUTS, ROLL, CropPca, Head, HeadCalibration, RefinerWeights
+from dpm3d.model.validation import check_array
 
 
 class PartV1(Record):
@@ -27,9 +29,9 @@ class ViewV1(Record):
     azimuth: float | None
     parts: tuple[PartV1, ...]
 
-    def migrated(self) -> View:
+    def migrated(self, elevation: float | None) -> View:
         parts = tuple(Part(*astuple(part)) for part in self.parts)
-        return View(self.root, self.mirrored, self.size, self.azimuth, parts)
+        return View(self.root, self.mirrored, self.size, self.azimuth, parts, elevation)
 
 
 class WeightsV1(Record):
@@ -47,6 +49,9 @@ class ShapeV1(Record):
     origins: Floats
     appearance: Literal["discrete", "linear", "exp"]
     bulge: float
+
+    def migrated(self) -> Geometry3D:
+        return Geometry3D(self.centres, self.extents, self.hull, self.origins, self.appearance, self.bulge)
 
 
 class CascadeV1(Record):
@@ -92,8 +97,16 @@ class RefinementV1(Record):
         kind, *pca = astuple(self.encoding)
         if self.network != ("facebook/dinov2-small" if kind == "deep" else None):
             raise InputError(f"its refiner needs an unknown network, {self.network!r}")
-        head = Head((CropPca("dinov2 float32" if kind == "deep" else "hog", *pca),), *astuple(self.heads))
-        return RefinerWeights(head, None, HeadCalibration(*astuple(self.trust)), self.mirror)
+        check_array("the refiner's outputs", self.heads.output, (None, ROLL.start))
+        output = np.pad(self.heads.output, [(0, 0), (0, OUTPUTS - ROLL.start)])
+        head = Head(
+            (CropPca("dinov2 float32" if kind == "deep" else "hog", *pca),), self.heads.hidden, output
+        )
+        moves_boxes, score, azimuth, line = astuple(self.trust)
+        elevation = line if line and line[0] else None  # without a slope it is a constant, not a measurement
+        return RefinerWeights(
+            head, None, HeadCalibration(moves_boxes, score, azimuth, elevation), self.mirror
+        )
 
 
 class BodyV1(Record):
@@ -116,13 +129,13 @@ class BodyV1(Record):
     def migrated(self) -> Model:
         return Model(
             self.label,
-            tuple(view.migrated() for view in self.views),
+            tuple(view.migrated(self.shape.elevation if self.shape else None) for view in self.views),
             Weights(*astuple(self.weights)),
             self.features,
             max_scale=self.enlargement,
             padding=self.overhang,
             symmetry=self.symmetry,
-            geometry=Geometry3D(*astuple(self.shape)) if self.shape else None,
+            geometry=self.shape.migrated() if self.shape else None,
             box_weights=self.box_weights,
             nms=NmsConfig(*astuple(self.suppression)),
             cascade=Cascade(*astuple(self.cascade)) if self.cascade else None,

@@ -66,6 +66,7 @@ class TrainingImage:
                 objects,
                 boxes=boxes.mirror(objects.boxes, self.size[0]),
                 azimuths=viewpoints.mirror(objects.azimuths),
+                rolls=-objects.rolls,
             )
             for objects in (self.targets, self.non_background)
         )

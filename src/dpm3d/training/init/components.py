@@ -1,15 +1,23 @@
 """What the labels' statistics decide: the mixture components, the largest scale and the NMS thresholds."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 
 from dpm3d.arrays import Floats, Mask
+from dpm3d.geometry.mesh import Mesh
+from dpm3d.geometry.simplification import mean_hull
 from dpm3d.limits import MAX_SCALE
 from dpm3d.model.model import Model, NmsConfig, View
+from dpm3d.model.projection import image_axes
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.config import InitConfig
 from dpm3d.training.data.training_image import TrainingImage
+from dpm3d.training.svm.loss import OTHER_BAND, in_bands
 
 _SIDE_RANGE = (3, 40)
 """Of a view's box, in cells."""
@@ -71,7 +79,7 @@ def _by_aspect(setup: ClassSetup, sizes: Floats) -> tuple[View, ...]:
     count = min(max(setup.views // len(sides), 1), len(sizes))
     groups = np.array_split(sizes[np.argsort(sizes[:, 0] / sizes[:, 1], kind="stable")], count)
     return tuple(
-        View(root, side, _size_of(setup.config.init, group))
+        View(root, side, _size_of(setup.config.init, group), elevation=setup.elevations[0])
         for root, group in enumerate(groups)
         for side in sides
     )
@@ -81,27 +89,39 @@ def _by_viewpoint(setup: ClassSetup, objects: Objects, sizes: Floats) -> tuple[V
     spacing = 360 / setup.symmetry / setup.views
     pairs = setup.method.pairs if setup.mirror else "none"
     views: list[View] = []
-    for index in range(setup.views):
-        azimuth, twin = index * spacing, -index % setup.views
-        if pairs == "mirror" and twin < index:
-            views.append(View(twin, True, views[twin].size, azimuth))
+    bands, usual = len(setup.elevations), _size_of(setup.config.init, sizes)
+    # Opposite views lie half the list apart, and those with their own filters come first.
+    for step, band in product(range(setup.views), range(bands)):
+        azimuth, twin, elevation = step * spacing, -step % setup.views * bands + band, setup.elevations[band]
+        if pairs == "mirror" and twin < len(views):
+            views.append(View(twin, True, views[twin].size, azimuth, elevation=elevation))
             continue
         distances = viewpoints.distance(objects.azimuths, azimuth, setup.symmetry)
         if setup.mirror:
             distances = np.minimum(distances, viewpoints.distance(objects.azimuths, -azimuth, setup.symmetry))
-        near = distances <= max(spacing / 2, neighbourhood_radius(distances))
-        size = _size_of(setup.config.init, sizes[near])
-        views.append(
-            View(
-                index,
-                False,
-                _at_height(size, _size_of(setup.config.init, sizes)[1]) if setup.method.is_3d else size,
-                azimuth,
-            )
+        in_band = in_bands(objects, np.array(setup.elevations, float))[:, band]
+        distances = distances + np.where(in_band, 0, OTHER_BAND)
+        size = _size_of(
+            setup.config.init, sizes[distances <= max(spacing / 2, neighbourhood_radius(distances))]
         )
+        if setup.method.is_3d and bands == 1:
+            size = _at_height(size, usual[1])
+        views.append(View(len(views), False, size, azimuth, elevation=elevation))
     if pairs == "same azimuth":
-        views += [View(view.root, True, view.size, view.azimuth) for view in views]
+        views += [replace(view, mirrored=True) for view in views]
     return tuple(views)
+
+
+def at_one_scale(views: Sequence[View], meshes: Sequence[Mesh]) -> tuple[View, ...]:
+    """For a 3D model with several elevations, whose views differ in height. The meshes give their areas."""
+    hull = mean_hull(meshes)
+    seen = np.array([np.ptp(hull @ image_axes(view).T, axis=0).clip(0.05).prod() for view in views])
+    shares = seen / np.prod([view.size for view in views], axis=1)
+    growths = np.sqrt(shares / np.median(shares))[[view.root for view in views]]
+    return tuple(
+        replace(view, size=_bounded(np.multiply(view.size, by)))
+        for view, by in zip(views, growths, strict=True)
+    )
 
 
 def neighbourhood_radius(distances: Floats) -> float:

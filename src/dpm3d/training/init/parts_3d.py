@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.geometry.mesh import Mesh
+from dpm3d.geometry.simplification import mean_hull
 from dpm3d.geometry.visibility import cube_visibility, surface_points
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.model import Geometry3D, Model, Part, View
-from dpm3d.model.projection import project_anchors
+from dpm3d.model.projection import image_axes, project_anchors
 from dpm3d.structures import boxes
-from dpm3d.structures.viewpoints import camera_axes
 from dpm3d.training.class_setup import ClassSetup
 from dpm3d.training.init.parts import (
     at_part_resolution,
@@ -29,18 +28,17 @@ _MIN_OCCUPANCY = 0.3
 _LEFT_UNDER_A_PART = 0.25
 """Of a view's energy. Cubes that are apart in 3D may still hide one another."""
 _CANDIDATES = 600
-_DIRECTIONS = np.array([direction for direction in product(range(-2, 3), repeat=3) if any(direction)])
 _MIRROR_Y = np.array([1, -1, 1])
 
 
 def add_parts_3d(model: Model, setup: ClassSetup, meshes: Sequence[Mesh]) -> Model:
-    azimuths = [view.azimuth or 0.0 for view in model.views]
+    azimuths, elevations = np.array([(view.azimuth, view.elevation) for view in model.views], float).T
     points = surface_points(meshes, _CANDIDATES, setup.config.seed)
     if setup.mirror:
         points[:, 1] = np.where(np.abs(points[:, 1]) < CUBE / 2, 0, np.abs(points[:, 1]))
         points = np.concatenate([points, points * _MIRROR_Y])
     # Visibility is a mean over meshes, so its maximum over views estimates how many have surface there.
-    visibility = cube_visibility(meshes, points, CUBE, azimuths, setup.elevation)
+    visibility = cube_visibility(meshes, points, CUBE, azimuths, elevations)
     occupancy = visibility.max(axis=0)
     shown = visibility > _MIN_VISIBILITY * occupancy
     geometry = _fitted_geometry(model, setup, meshes, points)
@@ -53,15 +51,9 @@ def add_parts_3d(model: Model, setup: ClassSetup, meshes: Sequence[Mesh]) -> Mod
 
 def _fitted_geometry(model: Model, setup: ClassSetup, meshes: Sequence[Mesh], points: Floats) -> Geometry3D:
     """The meshes stretched to the views' boxes: real objects may be lower or longer than the meshes are."""
-    hull = np.mean(
-        [
-            [mesh.vertices[(mesh.vertices @ direction).argmax()] for direction in _DIRECTIONS]
-            for mesh in meshes
-        ],
-        axis=0,
-    )
+    hull = mean_hull(meshes)
     extents = np.ptp(hull, axis=0)
-    axes = np.array([camera_axes(view.azimuth or 0, setup.elevation)[:2] for view in model.views])
+    axes = np.array([image_axes(view) for view in model.views])
 
     def outlines(stretch: Floats) -> Floats:
         """(views, 4): the hull's box in each view."""
@@ -73,15 +65,13 @@ def _fitted_geometry(model: Model, setup: ClassSetup, meshes: Sequence[Mesh], po
         across, down = np.median(wanted / boxes.sizes(outlines(stretch)).clip(1e-3), axis=0)
         stretch = np.minimum(stretch * (across, across, down), wanted.max() / extents.clip(1e-3))
     origins = -boxes.centres(outlines(stretch))
-    return Geometry3D(
-        points * stretch, extents * stretch, hull * stretch, setup.elevation, origins, setup.appearance
-    )
+    return Geometry3D(points * stretch, extents * stretch, hull * stretch, origins, setup.appearance)
 
 
 def _corners(model: Model, geometry: Geometry3D, index: int) -> Ints:
     """(parts, 2): the anchors in one view, in part cells from its root's corner."""
     rows, columns, _ = model.weights.roots[model.views[index].root].shape
-    anchors, _ = project_anchors(geometry, model.views[index].azimuth or 0, geometry.origins[index])
+    anchors, _ = project_anchors(geometry, model.views[index], geometry.origins[index])
     corners: Ints = anchors + np.array([columns, rows])
     return corners
 

@@ -14,7 +14,7 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import TrainingSet
-from dpm3d.training.init.components import choose_nms, choose_views, views_of_like_aspect
+from dpm3d.training.init.components import at_one_scale, choose_nms, choose_views, views_of_like_aspect
 
 _NOISE = 1e-5
 """The peaks of a random filter are random windows, which make the first negatives."""
@@ -26,6 +26,8 @@ def initial_model(training_set: TrainingSet, max_scale: float, workers: Workers)
     rng = np.random.default_rng(setup.config.seed)
     images = training_set.initial_images()
     views = choose_views(setup, images, max_scale / training_set.features.cell)
+    if setup.method.is_3d and len(setup.elevations) > 1:
+        views = at_one_scale(views, training_set.meshes)
     # Interpolated roots must have one centre, so the sides of a 3D model's are all even.
     unit = 2 if setup.method.is_3d else 1
     shapes = {

@@ -37,9 +37,7 @@ def with_interpolation_bias(model: Model, images: Sequence[TrainingImage], worke
     biases = _CANDIDATE_BIASES[:, None, None] * [view.bias for view in unit_views]
     estimates = prepared.compiled.components["azimuth"][(scores + biases).argmax(axis=2)]
     # No bias corrects a front taken for a rear, so such errors must not outweigh the rest.
-    errors = viewpoints.distance(estimates, truths, model.symmetry).clip(
-        0, 360 / model.symmetry / len(model.views)
-    )
+    errors = viewpoints.distance(estimates, truths, model.symmetry).clip(0, model.azimuth_spacing)
     return replace(
         model,
         geometry=replace(

@@ -15,11 +15,11 @@ from scipy.special import expit, log_expit, logsumexp
 from dpm3d.arrays import Floats, Mask
 from dpm3d.inference.nms import non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.heads import ELEVATION_UNIT
+from dpm3d.inference.refiner.heads import ELEVATION_UNIT, decode_rolls
 from dpm3d.inference.refiner.refiner import HeadOutputs
 from dpm3d.model.model import Model
-from dpm3d.model.refiner_weights import AZIMUTH_FEATURES, ELEVATION, SCORE_FEATURES, HeadCalibration
-from dpm3d.structures import boxes
+from dpm3d.model.refiner_weights import AZIMUTH_FEATURES, ELEVATION, ROLL, SCORE_FEATURES, HeadCalibration
+from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 from dpm3d.training.config import TrainConfig
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
@@ -30,6 +30,7 @@ _SCORE_PRIOR = np.array([0.0, 3.0, 0.0, 0.0])
 _SCORE_PRIOR_PRECISION = 0.3
 _MIN_WEIGHT = 0.1
 """Of the raw score, and of an azimuth head that is used."""
+_MIN_UNCHECKED_LABELS, _MIN_ANGLE_SPREAD = 100, 4.0
 
 
 class ValidationSample(NamedTuple):
@@ -61,16 +62,14 @@ def calibrate_heads(
     score = _score_weights(score_samples, float(np.mean([model.threshold for model in models])))
     azimuth, without_head = _azimuth_weights(samples, _azimuth_prior(samples, models, config))
     calibrations = []
-    for model, labelled in zip(models, objects, strict=True):
+    for model, labelled, tilt in zip(models, objects, _tilts(samples, models, objects), strict=True):
         posed = azimuth is not None and np.isfinite(labelled.azimuths).any()
-        elevations = labelled.elevations[np.isfinite(labelled.elevations)]
-        own = [sample for sample in samples if sample.model is model]
         calibrations.append(
             HeadCalibration(
                 moves_boxes,
                 score,
                 azimuth if posed else without_head if model.knows_azimuths else None,
-                _elevation_line(own, float(np.median(elevations))) if len(elevations) else None,
+                *tilt,
             )
         )
     return calibrations
@@ -197,10 +196,46 @@ def _azimuth_nll(samples: Sequence[ValidationSample]) -> Callable[[Floats], Floa
     return nll
 
 
-def _elevation_line(samples: Sequence[ValidationSample], median: float) -> tuple[float, float]:
-    """The slope and intercept from the head's output to degrees: the head itself, or else the median."""
-    matched, objects = _best_matches(samples)
-    known = np.isfinite(objects.elevations)
-    true, estimates = objects.elevations[known], matched.outputs[known, ELEVATION] * ELEVATION_UNIT
-    is_better = _is_gain(np.abs(true - median) - np.abs(true - estimates))
-    return (ELEVATION_UNIT, 0.0) if is_better else (0.0, median)
+def _tilts(
+    samples: Sequence[ValidationSample], models: Sequence[Model], objects: Sequence[Objects]
+) -> list[tuple[tuple[float, float] | None, bool]]:
+    """For each class, the line from the head's output to its elevation, and whether its roll is measured."""
+    matches = [_best_matches([each for each in samples if each.model is model]) for model in models]
+    elevations = _angle_shares(
+        [each.elevations for each in objects],
+        [(truth.elevations, found.outputs[:, ELEVATION] * ELEVATION_UNIT) for found, truth in matches],
+        shares=np.linspace(1, 0.3, 8),
+    )
+    rolls = _angle_shares(
+        [each.rolls for each in objects],
+        [(truth.rolls, decode_rolls(found.outputs[:, ROLL])) for found, truth in matches],
+        shares=np.ones(1),
+    )
+    return [
+        ((share * ELEVATION_UNIT, (1 - share) * usual) if share else None, roll_share > 0)
+        for (share, usual), (roll_share, _) in zip(elevations, rolls, strict=True)
+    ]
+
+
+def _angle_shares(
+    labels: Sequence[Floats], checks: Sequence[tuple[Floats, Floats]], shares: Floats
+) -> list[tuple[float, float]]:
+    """For each class, the best of the head's `shares` beside the median label, or 0; and that median.
+
+    `checks` holds true and estimated angles. Where those are too few, as when only renderings have the
+    angle, the head is used if many labels of varied angle taught it.
+    """
+    labels = [each[np.isfinite(each)] for each in labels]
+    medians = [float(np.median(each)) if len(each) else np.nan for each in labels]
+    offsets = np.hstack([viewpoints.difference(*pair) for pair in zip(checks, medians, strict=True)])
+    true, estimated = offsets[:, np.isfinite(offsets[0])]
+    if len(true) < _MIN_CASES:
+        used = [
+            float(len(each) >= _MIN_UNCHECKED_LABELS and each.std() > _MIN_ANGLE_SPREAD) for each in labels
+        ]
+    else:
+        errors = viewpoints.distance(true, shares[:, None] * estimated)
+        best = errors.mean(axis=1).argmin()
+        share = float(shares[best]) * _is_gain(np.abs(true) - errors[best])
+        used = [share if len(each) and np.ptp(each) > 1 else 0.0 for each in labels]
+    return list(zip(used, medians, strict=True))

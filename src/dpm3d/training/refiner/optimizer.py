@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS
+from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, ROLL
 from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.scratch import round_up
 from dpm3d.training.config import HeadConfig
@@ -87,10 +87,10 @@ def _layer_gradient(below: Floats, above: Floats) -> Floats:
 
 
 def _loss_gradient(outputs: Floats, targets: Array, config: HeadConfig) -> Floats:
-    """At (N, classes, OUTPUTS): Huber loss for box deltas and elevation, and cross-entropy for the rest."""
+    """At (N, classes, OUTPUTS): Huber loss for box deltas, elevation and roll; else cross-entropy."""
     rows = np.arange(len(outputs))
     own, at_own = outputs[rows, targets["label"]], np.zeros((len(outputs), OUTPUTS), outputs.dtype)
-    for columns, name in ((BOX_DELTAS, "deltas"), (ELEVATION, "elevation")):
+    for columns, name in ((BOX_DELTAS, "deltas"), (ELEVATION, "elevation"), (ROLL, "roll")):
         at_own[:, columns] = ((own[:, columns] - targets[name]) / config.huber_delta).clip(-1, 1) / 2
     known = np.isfinite(targets["phase"])
     labels = targets[known]

@@ -12,7 +12,7 @@ from scipy.special import expit
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.extractor import Extractor
 from dpm3d.inference.refiner.crops import Cropper
-from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, mirrored_deltas
+from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, encode_rolls, mirrored_deltas
 from dpm3d.inference.refiner.proposals import Proposals
 from dpm3d.model.refiner_weights import CropPca, input_count
 from dpm3d.runtime.workers import Workers
@@ -40,6 +40,7 @@ def target_dtype(classes: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("deltas", "f4", 4),
+            ("roll", "f4", 2),
             ("iou_labels", "f4", (classes, 2)),
             *numbers,
             ("side_only", "?"),
@@ -146,11 +147,12 @@ class Sampler:
         targets["image"] = quota.position
         targets["deltas"][flipped] = mirrored_deltas(targets["deltas"][flipped])
         targets["phase"][flipped] *= -1
+        targets["roll"][flipped, 1] *= -1
         return Cropper(image.load(), self.features).inputs(self.encodings, windows, flipped[:, None]), targets
 
     def _targets(self, truths: Sequence[GroundTruth | None], windows: Floats) -> Array:
         targets, best = np.zeros(len(windows), target_dtype(len(truths))), np.zeros(len(windows))
-        for name in ("deltas", "iou_labels", "elevation", "phase"):
+        for name in ("deltas", "iou_labels", "elevation", "roll", "phase"):
             targets[name] = np.nan
         for label, truth in enumerate(truths):
             if truth is None:
@@ -168,6 +170,7 @@ class Sampler:
             best[rows], targets["label"][rows] = ious[rows], label
             targets["deltas"][rows] = encode_deltas(windows[rows], nearest.boxes)
             targets["elevation"][rows] = on_it * nearest.elevations / ELEVATION_UNIT
+            targets["roll"][rows] = encode_rolls(on_it * nearest.rolls)
             targets["phase"][rows] = on_it * nearest.azimuths * self.symmetries[label]
             targets["tolerance"][rows] = nearest.azimuth_tolerances * self.symmetries[label]
         return targets

@@ -9,12 +9,22 @@ from dpm3d.structures.objects import Objects
 from dpm3d.training.methods import Method
 
 _TIE = 1e-6
+OTHER_BAND = 90.0
+"""Degrees added to the distance from a label to a view of the wrong elevation."""
+
+
+def in_bands(objects: Objects, elevations: Floats) -> Mask:
+    """(objects, elevations): the nearest to each label's, or all where either is unknown."""
+    distances = np.abs(objects.elevations[:, None] - elevations)
+    nearest: Mask = ~(distances > distances.min(axis=1, keepdims=True))
+    return nearest
 
 
 def view_distances(model: Model, objects: Objects) -> Floats:
     """(objects, views): degrees from each label to each view, NaN where either has no azimuth."""
-    azimuths = np.array([view.azimuth for view in model.views], float)
-    return viewpoints.distance(objects.azimuths[:, None], azimuths, model.symmetry)
+    azimuths, elevations = np.array([(view.azimuth, view.elevation) for view in model.views], float).T
+    distances = viewpoints.distance(objects.azimuths[:, None], azimuths, model.symmetry)
+    return distances + np.where(in_bands(objects, elevations), 0, OTHER_BAND)
 
 
 def allowed_views(model: Model, objects: Objects) -> Mask:
@@ -31,7 +41,7 @@ def view_losses(method: Method, model: Model, objects: Objects) -> Floats:
     if method.parts != "3d deformations":
         return wrong.astype(float)
     angles = view_distances(model, objects) - objects.azimuth_tolerances[:, None]
-    return np.where(wrong, angles * model.symmetry / 180, 0)
+    return np.where(wrong, np.minimum(angles * model.symmetry / 180, 1), 0)
 
 
 def structured_loss(gamma: float, ious: Floats, view_loss: Floats) -> Floats:
