@@ -51,6 +51,17 @@ def render_images(
     clutter_count = round(count * config.rendering.clutter_share) if setup.one_object else 0
     clutter = render_negatives(backgrounds, folder / "clutter", clutter_count, seed, workers)
     pictures = [replace(picture, name=str(picture.path)) for picture in (*turning, *scattered, *clutter)]
+    if len(meshes) == 1:  # there is no other instance to validate on, so other views of this one must do
+        pictures = [
+            replace(
+                picture,
+                objects=replace(
+                    picture.objects,
+                    instances=np.array(f"{setup.label} {at // setup.views if at < len(turning) else at}"),
+                ),
+            )
+            for at, picture in enumerate(pictures)
+        ]
     return pictures, [
         replace(
             training_image_of(picture, setup.label),
