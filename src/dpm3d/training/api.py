@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
@@ -57,6 +57,7 @@ def train(
     photos_only: bool | None = None,
     holdout: float | None = None,
     seed: int | None = None,
+    classes: Mapping[str, Mapping[str, Any]] | None = None,
     config: TrainConfig | None = None,
     memory: int | str | None = None,
     threads: int | None = None,
@@ -89,6 +90,7 @@ def train(
         appearance: How 3d2pm interpolates between its support views.
         photos_only: Take only geometry from the meshes, and all appearance from the photos.
         holdout: The share of objects held out for validation, and learned afterwards. By default 0.15.
+        classes: By label, the settings in which a class differs, as in `{"table": {"symmetry": 2}}`.
         config: Every hyperparameter and the schedule. A keyword above overrides its field of that name.
         memory: Bytes, or a text such as "2GB". By default half of the machine or container.
         cluster: The address of a Dask scheduler, or a `distributed.Client`.
@@ -116,12 +118,16 @@ def train(
         photos_only=photos_only,
         holdout=holdout,
         seed=seed,
+        classes=classes and {name: dict(own) for name, own in classes.items()},
     )
     config = (
         (config or TrainConfig())
         .replace(**{name: value for name, value in keywords.items() if value is not None})
         .resolved()
     )
+    for name in config.classes:
+        if name.casefold() not in map(str.casefold, labels):
+            raise InputError(f"classes.{name}: no such label is trained; the labels are {', '.join(labels)}")
     lengths = lengths_by_label(config.length, labels)
     memory, threads = memory_limit(memory), thread_count(threads)
     extractor: Extractor | None = None if config.features == "deep" else own_features or Hog()
@@ -136,7 +142,9 @@ def train(
     scale_for = partial(choose_max_scale, config.init, (extractor or DeepFeatures).cell)
     checked = check_data(sources, scale_for, memory, threads, cluster)
     setups = [
-        resolve_setup(config, each, checked.objects(each), sources.meshes[each], lengths.get(each))
+        resolve_setup(
+            config.for_class(each), each, checked.objects(each), sources.meshes[each], lengths.get(each)
+        )
         for each in labels
     ]
 

@@ -352,6 +352,21 @@ def _with_defaults(group: _AnyGroup, defaults: dict[str, Any]) -> _AnyGroup:
     return group.replace(**changes)
 
 
+_CLASS_FIELDS = (
+    "method",
+    "views",
+    "parts",
+    "gamma",
+    "mirror",
+    "symmetry",
+    "appearance",
+    "elevation",
+    "roll",
+    "rendering",
+)
+"""What may differ between classes that are trained together."""
+
+
 class TrainConfig(_Group, frozen=True, kw_only=True):
     """All that shapes a model besides its data.
 
@@ -375,6 +390,7 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
     photos_only: bool = False
     holdout: float = 0.15
     seed: int = 0
+    classes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     schedule: Schedule = field(default_factory=Schedule)
     data: DataConfig = field(default_factory=DataConfig)
@@ -414,6 +430,24 @@ class TrainConfig(_Group, frozen=True, kw_only=True):
         ):
             if number is not None and not least <= number <= most:
                 raise InputError(f"{name} must be from {least} to {most}, not {number}")
+        for label in self.classes:
+            self.for_class(label)
+
+    def for_class(self, label: str) -> Self:
+        """With what `classes` holds for this label in place of the shared settings."""
+        changes: dict[str, Any] = {"classes": {}}
+        for name, own in self.classes.items():
+            if name.casefold() == label.casefold():
+                if unknown := sorted(set(own).difference(_CLASS_FIELDS)):
+                    known = ", ".join(_CLASS_FIELDS)
+                    raise InputError(f"classes.{name}: a class has no '{unknown[0]}'; it may set {known}")
+                changes |= own
+        if isinstance(rendering := changes.get("rendering"), dict):
+            changes["rendering"] = msgspec.structs.asdict(self.rendering) | rendering
+        try:
+            return self.replace(**changes)
+        except InputError as error:
+            raise InputError(f"classes.{label}: {error}") from error
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
