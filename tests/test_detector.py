@@ -276,3 +276,36 @@ def test_a_file_over_its_limit_is_refused_within_two_gigabytes(vast, dpm3d_comma
     )
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert any(vast in line and "limit" in line for line in result.stderr.splitlines())
+
+
+@pytest.mark.parametrize("zoom", [1, 9])
+def test_the_main_object_is_the_larger_one_and_is_given_in_the_pictures_pixels(zoom, tmp_path):
+    picture, box = Image.new("RGB", (384, 288), "grey"), np.array([176, 112, 304, 208])
+    picture.paste(Image.fromarray(EMBLEM), (32, 32))
+    picture.paste(Image.fromarray(EMBLEM[:, ::-1]).resize((128, 96)), box.tolist())
+    picture.resize((384 * zoom, 288 * zoom)).save(tmp_path / "a.jpg", quality=95)
+    detector = Detector(replace(emblem_detector(Hog()).model, threshold=0.3))
+    assert detector.detect(picture).views[0] == "left"
+    found = detector.detect(tmp_path / "a.jpg", main=True)
+    assert list(found.views) == ["right"] and boxes.pairwise_iou(found.boxes, zoom * box[None]) > 0.8
+    assert found.draw().size == (384 * zoom, 288 * zoom)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (200, 300)])
+def test_a_picture_of_nothing_has_a_main_object_too(shape):
+    blank = np.zeros(shape, np.uint8)
+    for detector in (emblem_detector(Hog()), Detector(FLAT.model, SOLID.model)):
+        found = detector.detect(blank, main=True)
+        assert len(found) == 1 and found.views[0] and np.isfinite(found.scores[0])
+
+
+@pytest.mark.parametrize("limit", [{"threshold": 0.5}, {"min_size": 50}, {"boxes": [[0, 0, 9, 9]]}])
+def test_the_main_object_takes_no_limits(limit):
+    with pytest.raises(InputError, match="the main object is"):
+        FLAT.detect(PICTURE, main=True, **limit)
+
+
+def test_a_round_object_has_no_azimuth():
+    plain = emblem_detector(Hog()).model
+    found = Detector(plain, replace(plain, label="vase", symmetry=36)).detect(scene(1)[0])
+    assert dict(zip(found.labels, found.views, strict=True)) == {"emblem": "left", "vase": ""}

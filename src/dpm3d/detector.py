@@ -14,9 +14,10 @@ from dpm3d.features.custom import Features
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.input_image import InputImage
 from dpm3d.inference.class_detector import DetectionFilter
+from dpm3d.inference.main_object import enlarged, search_side
 from dpm3d.inference.pipeline import Pipeline
 from dpm3d.io.files import PathLike
-from dpm3d.io.images import ImageLike, read_image
+from dpm3d.io.images import ImageLike, read_image, read_reduced
 from dpm3d.model import bundled
 from dpm3d.model.format.model_file import load_models, save_models
 from dpm3d.model.model import Model
@@ -32,6 +33,7 @@ _Mode: TypeAlias = tuple[bool, float | None, bool]
 class SearchOptions(TypedDict, total=False):
     """The keywords of `Detector.detect`, for the functions that pass them on."""
 
+    main: bool
     threshold: float | None
     fast: bool
     min_size: float | None
@@ -88,6 +90,7 @@ class Detector:
         self,
         image: ImageLike,
         *,
+        main: bool = False,
         threshold: float | None = None,
         fast: bool = False,
         threads: int | None = None,
@@ -101,6 +104,7 @@ class Detector:
         """The objects in a path, a PIL image or an RGB array, best first.
 
         Args:
+            main: Exactly one detection: the picture's main object, however low its score.
             threshold: The minimum score to report; by default the model's own. Minus infinity gives the
                 high-recall list that AP needs.
             fast: Prune with the model's cascade.
@@ -112,11 +116,16 @@ class Detector:
             angle_step: Degrees between the views that a continuous 3D model tries.
             coarse_to_fine: Search with twelve views, and try the others only at the hits.
         """
-        criteria, threads = DetectionFilter(threshold, min_size, max_size), thread_count(threads)
+        criteria, threads = DetectionFilter(threshold, min_size, max_size, main), thread_count(threads)
         criteria.check()
-        pipeline, pixels = self.pipeline(fast, angle_step, coarse_to_fine), read_image(image)
+        if main and boxes is not None:
+            raise InputError("the main object is searched for; give no boxes")
+        pipeline = self.pipeline(fast, angle_step, coarse_to_fine)
+        pixels, size = read_reduced(image, search_side(self.models)) if main else (read_image(image), None)
         source = InputImage.of(pixels)
-        if boxes is None:
+        if size:
+            found = enlarged(pipeline.main_object(source, threads), source.size, size)
+        elif boxes is None:
             found = pipeline.postprocess(source, pipeline.hits(source, criteria, threads), criteria)
         else:
             known = Objects(np.asarray(boxes, float), np.asarray("" if labels is None else labels, object))
@@ -124,7 +133,8 @@ class Detector:
                 raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
             named = np.array([known.labelled(label) for label in self.labels])
             found = pipeline.at_boxes(source, known.boxes, named | ~named.any(axis=0))
-        return replace(found, image=pixels)
+        round_labels = [model.label for model in self.models if model.is_round]
+        return replace(found.without_azimuths(round_labels), image=image if main else pixels)
 
     def detect_many(
         self,

@@ -1,7 +1,8 @@
 import pytest
 from trimesh.creation import box, cylinder
 
-from dpm3d.geometry.symmetry import MAX_TURNS, Symmetry, find_symmetry
+from dpm3d.geometry.symmetry import Symmetry, find_symmetry
+from dpm3d.structures.viewpoints import ROUND
 
 
 def block(*bounds):
@@ -17,7 +18,7 @@ SHAPES = {
     "triangular prism off its axis": ([prism(3).apply_translation([-0.125, 0, 0])], Symmetry(True, 3)),
     "cube": ([box()], Symmetry(True, 4)),
     "nut": ([prism(6)], Symmetry(True, 6)),
-    "cylinder": ([prism(64)], Symmetry(True, MAX_TURNS)),
+    "cylinder": ([prism(64)], Symmetry(True, ROUND)),
     "cup": ([cylinder(0.35, 1), block(0.35, -0.04, -0.2, 0.5, 0.04, 0.2)], Symmetry(True, 1)),
     "bracket": (
         [block(-0.5, -0.25, -0.1, 0.5, -0.05, 0.1), block(0.3, -0.05, -0.1, 0.5, 0.25, 0.1)],

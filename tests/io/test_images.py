@@ -3,6 +3,7 @@ import os
 import struct
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ from PIL import Image, ImageOps
 
 from dpm3d.errors import InputError
 from dpm3d.io import images
-from dpm3d.io.images import find_images, image_size, read_image, without_ending
+from dpm3d.io.images import find_images, image_size, read_image, read_reduced, without_ending
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
 
@@ -191,3 +192,26 @@ assert warnings.filters == before, [each for each in warnings.filters if each no
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("ending", "orientation"), [("jpg", 1), ("jpg", 6), ("png", 8), ("tiff", 6)])
+def test_a_reduced_picture_is_the_upright_one_made_small(tmp_path, ending, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    Image.fromarray(NOISE[:4, :6]).resize((1001, 667)).save(path := tmp_path / f"a.{ending}", exif=exif)
+    whole, (small, size) = Image.fromarray(read_image(path)), read_reduced(path, 100)
+    assert size == whole.size and max(small.shape) == 100
+    assert np.abs(small - np.asarray(whole.resize(small.shape[1::-1]), float)).mean() < 3
+
+
+def test_a_reduced_jpeg_is_never_decoded_whole(tmp_path):
+    Image.new("RGB", (2400, 1600), "red").save(tmp_path / "a.jpg")
+    tracemalloc.start()
+    read_reduced(tmp_path / "a.jpg", 300)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2400 * 1600
+
+
+def test_a_small_picture_is_not_enlarged():
+    pixels, size = read_reduced(NOISE, 100)
+    assert np.array_equal(pixels, NOISE) and size == (60, 40)

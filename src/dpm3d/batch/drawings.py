@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from dpm3d.arrays import Pixels
 from dpm3d.errors import InputError
 from dpm3d.io.files import check_output, scratch_file
-from dpm3d.io.images import WRITABLE_IMAGE_ENDINGS
+from dpm3d.io.images import WRITABLE_IMAGE_ENDINGS, ImageLike
 from dpm3d.io.overwriting import check_replaceable, destination
 from dpm3d.io.records import RECORD_NAME, OutputKind, install_output, writing_drawing
 from dpm3d.io.video import Frame, Video, is_video
@@ -26,8 +25,8 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def save_drawing(pixels: Pixels, found: Detections, path: Path) -> None:
-    drawn = found.draw(pixels)
+def save_drawing(image: ImageLike, found: Detections, path: Path, parts: bool) -> None:
+    drawn = found.draw(image, parts=parts)
     with writing_drawing(path) as scratch:
         drawn.save(scratch, **_SAVE_OPTIONS.get(path.suffix.lower(), {}))
 
@@ -35,13 +34,13 @@ def save_drawing(pixels: Pixels, found: Detections, path: Path) -> None:
 class DrawnVideo:
     """Takes a video's frames in order."""
 
-    def __init__(self, writer: VideoWriter) -> None:
-        self._writer = writer
+    def __init__(self, writer: VideoWriter, parts: bool) -> None:
+        self._writer, self._parts = writer, parts
         self.end: float | None = None
         self.complete = True
 
     def append(self, frame: Frame, found: Detections) -> None:
-        self._writer.append(np.asarray(found.draw(frame.pixels)), frame.time)
+        self._writer.append(np.asarray(found.draw(frame.pixels, parts=self._parts)), frame.time)
         self.end = frame.time + frame.duration
 
 
@@ -52,13 +51,14 @@ class Drawings:
     folder: Path
     common: Path
     overwrite: bool = False
+    parts: bool = False
 
     @classmethod
-    def prepare(cls, folder: Path, sources: Sequence[Path], overwrite: bool) -> Self:
+    def prepare(cls, folder: Path, sources: Sequence[Path], overwrite: bool, parts: bool = False) -> Self:
         """Make the folder, unless a drawing would replace a source or another file of the user's."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file; name a folder for the drawings")
-        drawings = cls(folder, _common_folder(sources), overwrite)
+        drawings = cls(folder, _common_folder(sources), overwrite, parts)
         targets = [drawings.path_for(source) for source in sources]
         inputs = {_identity(path) for path in sources} - {None}
         for target in targets:
@@ -80,7 +80,7 @@ class Drawings:
         """The file appears only if the block finishes, and has appended a frame."""
         path = self.path_for(source.path)
         with scratch_file(path) as scratch, VideoWriter(scratch, source.fps) as writer:
-            yield (drawn := DrawnVideo(writer))
+            yield (drawn := DrawnVideo(writer, self.parts))
             if drawn.end is not None:
                 writer.finish(max(drawn.end, source.sound_duration if drawn.complete else 0))
                 kind = OutputKind.DRAWING if drawn.complete else OutputKind.PARTIAL

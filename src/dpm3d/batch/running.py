@@ -54,7 +54,8 @@ class Batch:
 
     def __post_init__(self) -> None:
         """Wrong options are refused here, or every picture would be blamed for them."""
-        self.detector.detect(np.zeros((1, 1, 3), np.uint8), threads=1, boxes=np.empty((0, 4)), **self.options)
+        options = self.options | SearchOptions(main=False)
+        self.detector.detect(np.zeros((1, 1, 3), np.uint8), threads=1, boxes=np.empty((0, 4)), **options)
 
     def results(
         self, inputs: Dataset, threads: int | None = None, cluster: Any = None
@@ -103,7 +104,8 @@ class Batch:
         path, given = path_of(picture), picture.objects if self.given else None
         key = self.journal.key(path, None, given) if self.journal else None
         drawing = self.drawings.path_for(path) if self.drawings else None
-        return _Entry(picture, Task(str(path), path, given, self._recall(key), drawing), key)
+        parts = bool(self.drawings and self.drawings.parts)
+        return _Entry(picture, Task(str(path), path, given, self._recall(key), drawing, parts), key)
 
     def _frame_entries(self, source: Picture, video: Video) -> Iterator[_Entry]:
         awaited = dict(self.given.frames[video.path]) if self.given else {}

@@ -24,7 +24,7 @@ def detect(
         str,
         Argument(
             metavar="MODEL",
-            help="A model file, a bundled name such as car, or a voc-release5 .mat. Commas join several.",
+            help="A model file, a voc-release5 .mat, all, or a class of it such as car. Commas join several.",
         ),
     ],
     inputs: Annotated[
@@ -44,6 +44,13 @@ def detect(
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Write each picture or video here with its detections drawn.")
     ] = None,
+    draw_parts: Annotated[bool, Option("--draw-parts", help="Draw the objects' parts too.")] = False,
+    main: Annotated[
+        bool,
+        Option(
+            "--main", help="Give exactly one answer for each picture: its main object, however low the score."
+        ),
+    ] = False,
     threshold: Annotated[
         float | None,
         Option(
@@ -91,8 +98,9 @@ def detect(
     With -o, the same command goes on where an interrupted one stopped.
 
     \b
-    dpm3d detect car photo.jpg --draw out
-    dpm3d detect car,person photos/ -o found.csv --fast
+    dpm3d detect all photo.jpg --draw out
+    dpm3d detect car listings/ --main -o views.csv
+    dpm3d detect car,person photos/ -o found.csv
     dpm3d detect car street.mp4 -o frames.csv --draw out
     dpm3d detect car photos/ --boxes yolo.csv -o viewpoints.csv
     """
@@ -106,6 +114,7 @@ def detect(
     from dpm3d.detector import SearchOptions, load, model_paths
 
     search = SearchOptions(
+        main=main,
         threshold=threshold,
         fast=fast,
         min_size=min_size,
@@ -117,6 +126,12 @@ def detect(
         raise InputError(
             "--boxes reports every given box, so it takes no --threshold, --min-size or --max-size"
         )
+    if main and (boxes, threshold, min_size, max_size) != (None,) * 4:
+        raise InputError(
+            "--main always gives one answer, so it takes no --boxes, --threshold, --min-size or --max-size"
+        )
+    if draw_parts and not draw:
+        raise InputError("--draw-parts needs --draw and a folder")
     if format and not output:
         raise InputError("--format needs -o; standard output is always CSV")
 
@@ -132,13 +147,13 @@ def detect(
     sink = ResultsOutput(output, format, overwrite, has_video(pictures), pictures if boxes else None)
     sink.check([*model_paths(model), *inputs, *filter(None, [boxes]), *files])
     if draw:
-        batch.drawings = Drawings.prepare(draw, files, overwrite)
+        batch.drawings = Drawings.prepare(draw, files, overwrite, draw_parts)
 
     total = None if sink.has_frames else len(pictures)
     with ExitStack() as stack:
         if output and total != 1:
             batch.journal = stack.enter_context(
-                open_journal(output, model_paths(model), (search, bool(draw)))
+                open_journal(output, model_paths(model), (batch.detector.labels, search, bool(draw)))
             )
         results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
         rows_on_terminal = output is None and sys.stdout.isatty()

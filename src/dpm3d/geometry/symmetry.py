@@ -12,9 +12,7 @@ from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.visibility import outer_points
-
-MAX_TURNS = 36
-"""The order of rotational symmetry given to a round object."""
+from dpm3d.structures.viewpoints import ROUND
 
 _TOLERANCE = 0.02
 """In object units: a point this near to the surface lies on it."""
@@ -40,9 +38,7 @@ def find_symmetry(meshes: Sequence[Mesh]) -> Symmetry:
         raise InputError("symmetry needs at least one mesh")
     shapes = [_SampledSurface(mesh) for mesh in meshes]
     mirror = all(shape.outlier_share(np.diag([1.0, -1.0, 1.0])) <= _MAX_MIRROR_OUTLIERS for shape in shapes)
-    turns = next(
-        n for n in range(MAX_TURNS, 0, -1) if all(shape.has_rotational_symmetry(n) for shape in shapes)
-    )
+    turns = next(n for n in range(ROUND, 0, -1) if all(shape.has_rotational_symmetry(n) for shape in shapes))
     return Symmetry(mirror, turns)
 
 

@@ -44,8 +44,14 @@ class DetectionFilter(NamedTuple):
     threshold: float | None = None
     min_size: float | None = None
     max_size: float | None = None
+    main: bool = False
+    """Only those that may be the picture's main object."""
 
     def check(self) -> None:
+        if self.main and (self.threshold, self.min_size, self.max_size) != (None, None, None):
+            raise InputError(
+                "the main object is reported whatever its score and size; give no limit on either"
+            )
         if self.threshold is not None and math.isnan(self.threshold):
             raise InputError("the threshold must be a number, not nan")
         for size in (self.min_size, self.max_size):

@@ -14,6 +14,7 @@ from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.input_image import InputImage
 from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.hits import best_first
+from dpm3d.inference.main_object import most_prominent
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.proposals import COSTLY_TOP_K, PROPOSAL_NMS, TOP_K, Proposals, select_proposals
 from dpm3d.inference.refiner.refiner import Refiner
@@ -96,7 +97,7 @@ class SharedRefiner:
         threshold = min(each.threshold(criteria) for each in self.classes)
         min_prob = max(MIN_PROB, _MIN_PROB_PER_THRESHOLD * min(threshold, 0.5))
         outputs = self._refiner.forward(
-            Cropper(image, self._model.features), proposals, self._moves_boxes, min_prob
+            Cropper(image, self._model.features), proposals, self._moves_boxes, min_prob, criteria.main
         )
         return [
             each.refined(image, outputs.of_class(index), criteria) for index, each in enumerate(self.classes)
@@ -144,6 +145,15 @@ class Pipeline:
             groups += shared.detect(image, [hits_of[each] for each in shared.classes], criteria)
         found = Detections.concatenate(groups)
         return found[np.argsort(-found.scores, kind="stable")]
+
+    def main_object(self, image: InputImage, threads: int = 1) -> Detections:
+        """Exactly one detection. Where the search finds nothing at all, the whole picture is its box."""
+        criteria = DetectionFilter(-np.inf, main=True)
+        found = self.postprocess(image, self.hits(image, criteria, threads), criteria)
+        if not found:
+            whole = np.array([[0, 0, *image.size]], float)
+            return self.at_boxes(image, whole, np.ones((len(self.classes), 1), bool))
+        return most_prominent(found, [each.model for each in self.classes])
 
     def at_boxes(self, image: InputImage, given: Floats, allowed: Mask) -> Detections:
         """A detection for each box, in order, by its best class. `allowed` is (classes, boxes)."""

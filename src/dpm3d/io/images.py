@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, UnidentifiedImageError
 
 from dpm3d.arrays import Array, Pixels
 from dpm3d.errors import InputError
@@ -53,23 +53,38 @@ def read_image(source: ImageLike) -> Pixels:
         with _naming_faults(getattr(source, "filename", "") or "the PIL image"):
             return _from_pillow(source)
     if isinstance(source, str | os.PathLike):
-        # Given a path, Pillow maps a grey TIFF into memory, and scrambles it if it is stored rotated.
-        with _naming_faults(source), Path(source).open("rb") as file:
-            is_jpeg = file.peek().startswith(_JPEG_START)
-            return _from_file(io.BytesIO(file.read() + _JPEG_LOOKAHEAD) if is_jpeg else file)
+        with _opened(source) as file:
+            return _from_file(file)
     _check_shape(array := np.asarray(source))  # first, as the range takes a pass over every sample
     check_range(array)
     return _from_array(array)
+
+
+def read_reduced(source: ImageLike, side: int) -> tuple[Pixels, tuple[int, int]]:
+    """The picture, shrunk if its longer side is over `side`, and the width and height that it had.
+
+    A JPEG file is decoded at a half, a quarter or an eighth of its size where that is enough.
+    """
+    draft, size = None, None
+    if isinstance(source, str | os.PathLike):
+        with _opened(source) as file, Image.open(file) as image:
+            if isinstance(image, JpegImagePlugin.JpegImageFile):
+                _check_pixels(*image.size)
+                size = _upright_size(image)
+                image.draft(None, _fitted(image.size, side))
+                draft = _from_pillow(image)
+    pixels = read_image(source) if draft is None else draft
+    size = size or (pixels.shape[1], pixels.shape[0])
+    if max(size) > side:
+        pixels = np.asarray(Image.fromarray(pixels).resize(_fitted(size, side), reducing_gap=2))
+    return pixels, size
 
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """Width and height of the upright picture, from its header alone."""
     with _naming_faults(path), Image.open(path) as image:
         _check_pixels(*image.size)
-        # PNG's own getexif decodes every pixel to look for a late EXIF chunk.
-        turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        stored_upright = not turned or image.format == "TIFF"  # Pillow reports a TIFF's upright size
-        return image.size if stored_upright else (image.height, image.width)
+        return _upright_size(image)
 
 
 def is_image_name(path: Path) -> bool:
@@ -102,6 +117,26 @@ def _naming_faults(name: PathLike) -> Iterator[None]:
     except Exception as error:  # on a damaged file, Pillow's decoders raise errors of every type
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise InputError(f"{name}: cannot read the picture: {reason}") from error
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[BinaryIO]:
+    """Given a path, Pillow maps a grey TIFF into memory, and scrambles it if it is stored rotated."""
+    with _naming_faults(path), Path(path).open("rb") as file:
+        is_jpeg = file.peek().startswith(_JPEG_START)
+        yield io.BytesIO(file.read() + _JPEG_LOOKAHEAD) if is_jpeg else file
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # PNG's own getexif decodes every pixel to look for a late EXIF chunk.
+    turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    stored_upright = not turned or image.format == "TIFF"  # Pillow reports a TIFF's upright size
+    return image.size if stored_upright else (image.height, image.width)
+
+
+def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
+    width, height = (max(round(each * side / max(size)), 1) for each in size)
+    return width, height
 
 
 def _check_pixels(width: int, height: int) -> None:

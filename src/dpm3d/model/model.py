@@ -11,6 +11,7 @@ from dpm3d.features.patches import mirrored
 from dpm3d.model.refiner_weights import RefinerWeights
 from dpm3d.model.shape import Shape
 from dpm3d.networks import dinov2, resnet
+from dpm3d.structures.viewpoints import ROUND
 
 Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
 
@@ -148,6 +149,10 @@ class Model:
     def azimuth_spacing(self) -> float:
         """Degrees between evenly spaced views of one elevation."""
         return 360 / self.symmetry / len(self.views) * max(len(self.elevations), 1)
+
+    @property
+    def is_round(self) -> bool:
+        return self.symmetry >= ROUND
 
     @property
     def networks(self) -> list[str]:

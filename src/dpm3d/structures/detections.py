@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dpm3d.arrays import Array, Floats, Mask, Pixels
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.errors import InputError
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.structures.drawing import draw_objects
 from dpm3d.structures.objects import Objects, column
 
 _NOTEBOOK_SIDE = 1024
+_AZIMUTH_COLUMNS = ("azimuths", "azimuth_confidences", "azimuth_densities")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +36,8 @@ class Detections(Objects):
     azimuth_densities: Floats = column(np.nan, np.float32, (0,))
     """(N, 120) probabilities of azimuths at equal steps from 0, over one period of the object's symmetry.
     Models with a refiner only."""
-    image: Pixels | None = None
-    """The image that was searched, for drawing."""
+    image: ImageLike | None = None
+    """The pixels that were searched, for drawing. After `main=True`, the image as it was given."""
 
     @property
     def parts_visible(self) -> Mask:
@@ -48,6 +49,13 @@ class Detections(Objects):
         counts = ", ".join(f"{count} {label}".strip() for label, count in Counter(self.labels).items())
         scores = self.scores[np.isfinite(self.scores)]
         return f"Detections({counts or 'none'}{f', best score {scores.max():.2f}' if len(scores) else ''})"
+
+    def without_azimuths(self, labels: Sequence[str]) -> "Detections":
+        """With the azimuths of these labels left empty."""
+        columns = {name: getattr(self, name).copy() for name in _AZIMUTH_COLUMNS}
+        for values in columns.values():
+            values[np.isin(self.labels, labels)] = np.nan
+        return replace(self, **columns)
 
     def draw(self, image: ImageLike | None = None, *, parts: bool = False) -> Image.Image:
         """The detections drawn on a copy of `image`, by default the image that was searched.

@@ -8,6 +8,9 @@ from dpm3d.arrays import Array, Floats, Ints
 COARSE_TOLERANCE = 45.0
 """How far the true azimuth may lie from a coarse label such as VOC's `Left`."""
 
+ROUND = 36
+"""The order of rotational symmetry given to a round object, which has no azimuth."""
+
 SIDES = {
     0: "front",
     45: "front-left",

@@ -14,7 +14,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "views": len(model.views),
         "parts": model.part_count,
         "features": {name: features[name] for name in ("name", "cell", "depth")},
-        "gives_azimuths": model.knows_azimuths,
+        "gives_azimuths": model.knows_azimuths and not model.is_round,
         "symmetry": model.symmetry,
         "has_fast_search": model.cascade is not None or isinstance(model.features, DeepFeatures),
         "has_refiner": model.refiner_weights is not None,

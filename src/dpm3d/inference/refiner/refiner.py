@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.inference import main_object
 from dpm3d.inference.nms import apart_by_class, non_max_suppression
 from dpm3d.inference.refiner import azimuth_density
 from dpm3d.inference.refiner.crops import Cropper
@@ -64,6 +65,11 @@ class HeadOutputs(NamedTuple):
     def of_class(self, index: int) -> "HeadOutputs":
         return self.take(self.proposals.classes == index)
 
+    def distinct(self) -> "HeadOutputs":
+        """One row for each object and class."""
+        apart = apart_by_class(self.boxes, self.proposals.classes)
+        return self.take(non_max_suppression(apart, self.outputs[:, IOU_LOGITS].sum(axis=1), _ONE_OBJECT))
+
     @property
     def score_features(self) -> Floats:
         """(N, SCORE_FEATURES): 1, the DPM's score and the two IoU logits."""
@@ -103,10 +109,13 @@ class Refiner:
         self._first, self._second = SharedHead(first), SharedHead(second) if second else None
         self._flips = (False, True) if mirror else (False,)
 
-    def forward(self, cropper: Cropper, proposals: Proposals, move: bool, min_prob: float) -> HeadOutputs:
+    def forward(
+        self, cropper: Cropper, proposals: Proposals, move: bool, min_prob: float, main: bool = False
+    ) -> HeadOutputs:
         """With `move`, boxes are regressed and repeats are merged.
 
-        What the first head finds less likely than `min_prob` keeps that head's outputs.
+        What the first head finds less likely than `min_prob` keeps that head's outputs. With `main`, only
+        its few candidates for the picture's main object go on.
         """
         if not len(proposals.boxes):
             return HeadOutputs.joined([])
@@ -115,6 +124,9 @@ class Refiner:
         else:
             outputs = self._first(cropper, boxes.clip(proposals.boxes, *cropper.size), self._flips)
             found = HeadOutputs(proposals, proposals.boxes, _own(outputs, proposals.classes))
+        if main:
+            found, min_prob = found.distinct(), -1
+            found = found.take(main_object.candidates(found.boxes, expit(found.outputs[:, IOU_LOGITS.start])))
         return self._with_second_head(self._second, cropper, found, move, min_prob) if self._second else found
 
     def at_boxes(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
@@ -146,8 +158,7 @@ class Refiner:
     def _with_second_head(
         self, head: SharedHead, cropper: Cropper, found: HeadOutputs, move: bool, min_prob: float
     ) -> HeadOutputs:
-        apart = apart_by_class(found.boxes, found.proposals.classes)
-        found = found.take(non_max_suppression(apart, found.outputs[:, IOU_LOGITS].sum(axis=1), _ONE_OBJECT))
+        found = found.distinct()
         probabilities = expit(found.outputs[:, IOU_LOGITS.start])
         rows = np.flatnonzero(probabilities > min_prob)
         leaders = rows[non_max_suppression(found.boxes[rows], probabilities[rows], _SHARED_CROP)]
