@@ -5,7 +5,9 @@ BIN := .venv/bin
 .PHONY: demo demo-train test lint
 
 demo: .venv/has-package
-	$(BIN)/dpm3d detect car examples/*.jpg --draw out/demo
+	@model=all; $(BIN)/dpm3d download || { model=car-hog; \
+	  echo "The download failed, so this shows car-hog, which finds only cars and often takes front for rear."; }; \
+	set -x; $(BIN)/dpm3d detect $$model examples/*.jpg --draw out/demo
 	@echo "The drawn results are in out/demo."
 
 demo-train: .venv/has-package
