@@ -28,7 +28,7 @@ def candidates(found_boxes: Floats, probabilities: Floats) -> Ints:
     """The few rows that may be the main object, the most prominent first."""
     prominences = probabilities * np.sqrt(boxes.areas(found_boxes).clip(1))
     rows = np.argsort(-prominences, kind="stable")[:_MAX_CANDIDATES]
-    return rows[prominences[rows] >= _MIN_RELATIVE_PROMINENCE * prominences.max(initial=0)]
+    return rows.compress(prominences[rows] >= _MIN_RELATIVE_PROMINENCE * prominences.max(initial=0))
 
 
 def most_prominent(found: Detections, models: Sequence[Model]) -> Detections:
