@@ -103,9 +103,8 @@ def test_parts_in_3d_project_onto_their_boxes(kind):
         shown, axes = found.parts_visible[0], camera_axes(found.azimuths[0], model.elevations[0])[:2]
         fine_cell = boxes.sizes(found.parts[0, shown])[:1] / 6
         projected = found.parts_3d[0, shown] * model.geometry.extents.max() @ axes.T * fine_cell
-        np.testing.assert_allclose(
-            projected + found.cuboids[0].mean(axis=0), boxes.centres(found.parts[0, shown]), atol=1e-6
-        )
+        origins = boxes.centres(found.parts[0, shown]) - projected
+        np.testing.assert_allclose(origins - origins[:1], 0, atol=1e-6)
 
 
 def test_several_models_find_what_each_finds_alone():

@@ -9,10 +9,13 @@ from typing import Any, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpm3d.datasets.calibration_files import CameraLike, as_calibration
+from dpm3d.datasets.dataset import Picture, path_of
 from dpm3d.errors import InputError
 from dpm3d.features.custom import Features
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.input_image import InputImage
+from dpm3d.geometry.pose_estimation import ClassPlacer, Scene, estimate_poses
 from dpm3d.inference.class_detector import DetectionFilter
 from dpm3d.inference.main_object import enlarged, search_side
 from dpm3d.inference.pipeline import Pipeline
@@ -21,9 +24,11 @@ from dpm3d.io.images import ImageLike, read_image, read_reduced
 from dpm3d.model import bundled
 from dpm3d.model.format.model_file import load_models, save_models
 from dpm3d.model.model import Model
+from dpm3d.model.shape import Lengths, lengths_by_label
 from dpm3d.model.validation import validate_model
 from dpm3d.networks.download import download
 from dpm3d.runtime.workers import open_workers, thread_count
+from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 
@@ -40,6 +45,9 @@ class SearchOptions(TypedDict, total=False):
     max_size: float | None
     angle_step: float | None
     coarse_to_fine: bool
+    camera: CameraLike | None
+    length: Lengths
+    sharpen: bool
 
 
 class Detector:
@@ -50,6 +58,7 @@ class Detector:
         for each in self.models:
             validate_model(each)
         self._pipelines: dict[_Mode, Pipeline] = {}
+        self._placers = [ClassPlacer(each) for each in self.models]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, self.models
@@ -83,6 +92,11 @@ class Detector:
         cards = [{"label": model.label, **model.card} for model in self.models]
         return cards[0] if len(cards) == 1 else {"classes": cards}
 
+    def lengths(self, stated: Lengths = None) -> dict[str, float]:
+        """By label, the longest side in metres of each class whose size is stored or stated."""
+        stored = {model.label: model.length for model in self.models if model.length}
+        return stored | lengths_by_label(stated, self.labels)
+
     def save(self, path: PathLike) -> None:
         save_models(self.models, path)
 
@@ -100,6 +114,9 @@ class Detector:
         max_size: float | None = None,
         angle_step: float | None = None,
         coarse_to_fine: bool = False,
+        camera: CameraLike | None = None,
+        length: Lengths = None,
+        sharpen: bool = True,
     ) -> Detections:
         """The objects in a path, a PIL image or an RGB array, best first.
 
@@ -115,9 +132,13 @@ class Detector:
             max_size: The maximum longer side of a box, in pixels.
             angle_step: Degrees between the views that a continuous 3D model tries.
             coarse_to_fine: Search with twelve views, and try the others only at the hits.
+            camera: fx, fy, cx and cy, or a calibration file. Objects of known size then get a pose.
+            length: The object's longest side in metres, or that of each label, in place of the model's.
+            sharpen: Whether a model of one mesh aligns that mesh with the picture, to better the pose.
         """
         criteria, threads = DetectionFilter(threshold, min_size, max_size, main), thread_count(threads)
         criteria.check()
+        calibration, lengths = None if camera is None else as_calibration(camera), self.lengths(length)
         if main and boxes is not None:
             raise InputError("the main object is searched for; give no boxes")
         pipeline = self.pipeline(fast, angle_step, coarse_to_fine)
@@ -133,22 +154,33 @@ class Detector:
                 raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
             named = np.array([known.labelled(label) for label in self.labels])
             found = pipeline.at_boxes(source, known.boxes, named | ~named.any(axis=0))
+        whole = read_image(image) if main and calibration else pixels
+        found = estimate_poses(
+            self._placers,
+            found,
+            Scene(size or source.size, calibration, whole if sharpen else None),
+            lengths,
+            boxes is not None,
+        )
         round_labels = [model.label for model in self.models if model.is_round]
         return replace(found.without_azimuths(round_labels), image=image if main else pixels)
 
     def detect_many(
         self,
-        images: Iterable[ImageLike],
+        images: Iterable[ImageLike | Picture],
         *,
         threads: int | None = None,
         cluster: Any = None,
         **options: Unpack[SearchOptions],
     ) -> Iterator[Detections]:
-        """`detect` on each image, several at a time, yielding in order and without keeping their pixels."""
+        """`detect` on each image, several at a time, yielding in order and without keeping their pixels.
+
+        A data set's pictures bring their own calibration.
+        """
+        if (camera := options.get("camera")) is not None:  # its file is read once, and here
+            options["camera"] = as_calibration(camera)
         with open_workers(threads, cluster) as workers:
-            # A cluster makes paths absolute, and cannot tell that a string is one.
-            items = (Path(image) if isinstance(image, str) else image for image in images)
-            yield from workers.map(partial(_detect_one, self, options), items)
+            yield from workers.map(partial(_detect_one, self, options), map(_source_and_camera, images))
 
     def pipeline(
         self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
@@ -164,8 +196,22 @@ class Detector:
         return self._pipelines[mode]
 
 
-def _detect_one(detector: Detector, options: SearchOptions, image: ImageLike) -> Detections:
-    return replace(detector.detect(image, threads=1, **options), image=None)
+def with_camera(options: SearchOptions, own: Calibration | None) -> SearchOptions:
+    """A picture's own calibration serves unless another camera is named."""
+    return {**options, "camera": own} if options.get("camera") is None else options
+
+
+def _source_and_camera(image: ImageLike | Picture) -> tuple[ImageLike, Calibration | None]:
+    """A cluster makes paths absolute, and cannot tell that a string is one."""
+    if isinstance(image, Picture):
+        return path_of(image), image.calibration
+    return Path(image) if isinstance(image, str) else image, None
+
+
+def _detect_one(
+    detector: Detector, options: SearchOptions, item: tuple[ImageLike, Calibration | None]
+) -> Detections:
+    return replace(detector.detect(item[0], threads=1, **with_camera(options, item[1])), image=None)
 
 
 def load(model: PathLike, *others: PathLike, features: Features | None = None) -> Detector:

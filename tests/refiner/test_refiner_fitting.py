@@ -214,13 +214,6 @@ def test_detection_reports_probabilities_inside_the_picture(model, unseen, size)
     np.testing.assert_array_equal(found.boxes, boxes.clip(found.boxes, *size))
 
 
-def test_a_cuboid_follows_its_box(model, unseen):
-    found = unseen[1][0][0]
-    [moved] = refine_all(model, unseen[0][:1], [replace(found, cuboids=found.boxes.reshape(1, 2, 2))])
-    assert not np.allclose(moved.boxes, found.boxes)
-    np.testing.assert_allclose(moved.cuboids.reshape(1, 4), moved.boxes)
-
-
 def test_hog_loads_no_network_library():
     script = (
         "import sys, dpm3d.training.api; sys.exit(bool({'torch', 'onnx', 'onnxruntime'} & set(sys.modules)))"

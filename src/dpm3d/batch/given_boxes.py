@@ -15,9 +15,9 @@ from dpm3d.datasets.pairing import pair_pictures
 from dpm3d.errors import InputError
 from dpm3d.io.video import is_video
 from dpm3d.structures.detections import Detections
-from dpm3d.structures.objects import Objects
+from dpm3d.structures.objects import POSE_FIELDS, Objects
 
-_ESTIMATED = ("scores", "azimuths", "azimuth_confidences", "elevations")
+_ESTIMATED = ("scores", "azimuths", "azimuth_confidences", "elevations", "rolls", *POSE_FIELDS, "mesh_poses")
 _log = logging.getLogger(__name__)
 
 

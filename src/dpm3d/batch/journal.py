@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from dpm3d.errors import InputError
+from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 
@@ -31,14 +32,16 @@ class Journal:
         self._database, self._context = database, context
         self.recalled = 0
 
-    def key(self, path: Path, frame: int | None, given: Objects | None) -> bytes | None:
+    def key(
+        self, path: Path, frame: int | None, given: Objects | None, camera: Calibration | None = None
+    ) -> bytes | None:
         """None for a file that cannot be reached."""
         try:
             status = path.stat()
         except OSError:
             return None
         state = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        place = repr((self._context, str(path.absolute()), state, frame)).encode()
+        place = repr((self._context, str(path.absolute()), state, frame, camera)).encode()
         return hashlib.sha256(place + (b"" if given is None else _encoded(given))).digest()
 
     def recall(self, key: bytes) -> Detections | None:

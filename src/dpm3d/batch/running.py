@@ -102,10 +102,12 @@ class Batch:
 
     def _picture_entry(self, picture: Picture) -> _Entry:
         path, given = path_of(picture), picture.objects if self.given else None
-        key = self.journal.key(path, None, given) if self.journal else None
+        key = self.journal.key(path, None, given, picture.calibration) if self.journal else None
         drawing = self.drawings.path_for(path) if self.drawings else None
         parts = bool(self.drawings and self.drawings.parts)
-        return _Entry(picture, Task(str(path), path, given, self._recall(key), drawing, parts), key)
+        return _Entry(
+            picture, Task(str(path), path, given, self._recall(key), drawing, parts, picture.calibration), key
+        )
 
     def _frame_entries(self, source: Picture, video: Video) -> Iterator[_Entry]:
         awaited = dict(self.given.frames[video.path]) if self.given else {}

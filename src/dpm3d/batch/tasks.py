@@ -7,9 +7,10 @@ from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import save_drawing
 from dpm3d.batch.given_boxes import keeping_given
 from dpm3d.datasets.dataset import Picture
-from dpm3d.detector import Detector, SearchOptions
+from dpm3d.detector import Detector, SearchOptions, with_camera
 from dpm3d.errors import InputError, one_line
 from dpm3d.io.images import image_size, read_image
+from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 
@@ -26,6 +27,7 @@ class Task:
     drawing: Path | None = None
     """Where to save a picture's drawing. Frames are drawn later, in order."""
     draws_parts: bool = False
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def perform(detector: Detector, options: SearchOptions, threads: int, task: Task
     try:
         found = task.known
         if found is None:
-            found = _detect(detector, options, threads, image, task.given)
+            found = _detect(detector, with_camera(options, task.calibration), threads, image, task.given)
         if task.drawing:
             save_drawing(image, found, task.drawing, task.draws_parts)
     except MemoryError:

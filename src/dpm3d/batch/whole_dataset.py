@@ -33,6 +33,6 @@ def detect_pictures(
     paths = [path_of(picture) for picture in dataset]
     if missing := [path for path in paths if not path.is_file()]:
         raise InputError(f"{missing[0]}: no such file; {len(missing)} of {len(paths)} pictures are missing")
-    results = detector.detect_many(paths, threads=threads, cluster=cluster, **options)
+    results = detector.detect_many(dataset, threads=threads, cluster=cluster, **options)
     for picture, found in zip(dataset, results, strict=True):
         yield replace(picture, objects=found)

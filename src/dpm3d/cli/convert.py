@@ -18,7 +18,7 @@ def convert(
     format: Annotated[
         str | None,
         Option(
-            help="csv, coco, coco-results, kitti or voc-results.",
+            help="csv, coco, coco-results, kitti, bop or voc-results.",
             show_default="by ending; kitti for a folder",
         ),
     ] = None,
@@ -43,5 +43,3 @@ def convert(
     log.info("Wrote %d objects in %d pictures to %s as %s.", objects, len(dataset), target, chosen)
     if lost:
         log.warning("That format cannot hold: %s.", ", ".join(lost))
-    if dataset.format == "kitti":
-        log.warning("KITTI's 3D sizes, positions and rotation_y are not carried over.")

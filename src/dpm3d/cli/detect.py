@@ -64,6 +64,9 @@ def detect(
     max_size: options.MaxSize = None,
     angle_step: options.AngleStep = None,
     coarse_to_fine: options.CoarseToFine = False,
+    camera: options.Camera = None,
+    length: options.Length = None,
+    sharpen: options.Sharpen = True,
     split: Annotated[
         str | None,
         Option(
@@ -83,7 +86,7 @@ def detect(
     format: Annotated[
         str | None,
         Option(
-            help="csv, coco, coco-results, kitti or voc-results.",
+            help="csv, coco, coco-results, kitti, bop or voc-results.",
             show_default="by ending",
             rich_help_panel=_INPUT_PANEL,
         ),
@@ -103,12 +106,14 @@ def detect(
     dpm3d detect car,person photos/ -o found.csv
     dpm3d detect car street.mp4 -o frames.csv --draw out
     dpm3d detect car photos/ --boxes yolo.csv -o viewpoints.csv
+    dpm3d detect car photo.jpg --camera 720,720,610,175 --length 4.2
     """
     from dpm3d.batch.drawings import Drawings
     from dpm3d.batch.given_boxes import GivenBoxes
     from dpm3d.batch.inputs import read_inputs
     from dpm3d.batch.journal import open_journal
     from dpm3d.batch.outputs import ResultsOutput
+    from dpm3d.batch.pose_checks import check_pose_inputs
     from dpm3d.batch.running import Batch, has_video
     from dpm3d.datasets.dataset import path_of
     from dpm3d.detector import SearchOptions, load, model_paths
@@ -122,6 +127,7 @@ def detect(
         angle_step=angle_step,
         coarse_to_fine=coarse_to_fine,
     )
+    search.update(options.pose_options(camera, length, sharpen))
     if boxes and (threshold, min_size, max_size) != (None, None, None):
         raise InputError(
             "--boxes reports every given box, so it takes no --threshold, --min-size or --max-size"
@@ -144,8 +150,9 @@ def detect(
         batch.given = GivenBoxes.read(boxes, pictures)
         batch.given.warn_of_other_labels(each.label for each in batch.detector.models)
         pictures = batch.given.inputs
+    check_pose_inputs(batch.detector, search, pictures, format)
     sink = ResultsOutput(output, format, overwrite, has_video(pictures), pictures if boxes else None)
-    sink.check([*model_paths(model), *inputs, *filter(None, [boxes]), *files])
+    sink.check([*model_paths(model), *inputs, *filter(None, [boxes, camera and Path(camera)]), *files])
     if draw:
         batch.drawings = Drawings.prepare(draw, files, overwrite, draw_parts)
 

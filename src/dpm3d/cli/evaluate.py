@@ -70,11 +70,14 @@ def evaluate(
     max_size: options.MaxSize = None,
     angle_step: options.AngleStep = None,
     coarse_to_fine: options.CoarseToFine = False,
+    camera: options.Camera = None,
+    length: options.Length = None,
+    sharpen: options.Sharpen = True,
     overwrite: options.Overwrite = False,
     threads: options.Threads = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Score detections or a model, boxes and viewpoints, against the truth.
+    """Score detections or a model, boxes, viewpoints and poses, against the truth.
 
     \b
     dpm3d eval test.csv cow.safetensors
@@ -104,10 +107,11 @@ def evaluate(
     models = _scored_classes(detector, labelled, label) if detector else {}
     if models:
         require_stated_sizes(labelled)
+        search.update(options.pose_options(camera, length, sharpen))
         found = replace(_detections(models, labelled, search, threads, cluster), source=scored)
     else:
         found = datasets.load_results(scored, labelled)
-        if any(search.values()):
+        if any(search.values()) or camera or length or not sharpen:
             raise InputError(f"{scored}: holds finished results, and the search options are for a model")
     evaluation = metrics.evaluate(
         labelled,

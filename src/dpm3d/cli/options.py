@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from dpm3d.errors import InputError
+
+if TYPE_CHECKING:
+    from dpm3d.detector import SearchOptions
 
 SEARCH_PANEL = "Search"
 POSE_PANEL = "Pose in metres"
@@ -67,6 +70,24 @@ CoarseToFine = Annotated[
         rich_help_panel=SEARCH_PANEL,
     ),
 ]
+Camera = Annotated[
+    str | None,
+    Option(
+        "--camera",
+        metavar="FX,FY,CX,CY|FILE",
+        help="Four numbers in pixels, or a KITTI, BOP or OpenCV calibration file.",
+        show_default="a data set's own",
+        rich_help_panel=POSE_PANEL,
+    ),
+]
+Sharpen = Annotated[
+    bool,
+    Option(
+        "--sharpen/--no-sharpen",
+        help="With a model of one mesh, align that mesh with the picture.",
+        rich_help_panel=POSE_PANEL,
+    ),
+]
 Length = Annotated[
     list[str] | None,
     Option(
@@ -77,6 +98,13 @@ Length = Annotated[
         rich_help_panel=POSE_PANEL,
     ),
 ]
+
+
+def pose_options(camera: str | None, lengths: list[str] | None, sharpen: bool) -> "SearchOptions":
+    from dpm3d.datasets.calibration_files import as_calibration
+
+    calibration = None if camera is None else as_calibration(camera)
+    return {"camera": calibration, "length": parse_lengths(lengths), "sharpen": sharpen}
 
 
 def parse_lengths(texts: list[str] | None) -> float | dict[str, float] | None:

@@ -48,13 +48,10 @@ class PinholeCamera:
 
     def project(self, points: ArrayLike) -> Floats:
         """Where points (..., 3) land in the picture, (..., 2), in continuous pixels."""
-        pixels: Floats = np.asarray(points, float) @ self.rotation[:2].T
-        depths = self.depths(points)
-        for axis in range(2):  # NumPy is slow to broadcast along so short an axis
-            focal_length, principal_point = self.intrinsics[axis::2]
-            across = pixels[..., axis] + self.translation[axis]
-            pixels[..., axis] = across * (focal_length / depths) + principal_point
-        return pixels
+        moved = np.tensordot(
+            self.rotation, np.asarray(points, float), (1, -1)
+        )  # with its long axes innermost
+        return self.intrinsics.project(np.moveaxis(moved, 0, -1) + self.translation)
 
     def box(self, points: ArrayLike) -> Floats:
         """The tight box, (4,), around the projection of points (N, 3)."""

@@ -181,6 +181,6 @@ class ClassDetector(PreparedModel):
         with borrowed_scratch() as scratch:
             hits = [best_hit_at(self, image, found.boxes[at], scratch, nearest[at]) for at in stale]
         realigned = self.decoder.decode(joined(hits), found.boxes[stale])
-        for column in ("parts", "parts_3d", "cuboids"):
+        for column in ("parts", "parts_3d"):
             getattr(found, column)[stale] = getattr(realigned, column)
         return found

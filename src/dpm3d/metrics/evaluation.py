@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dpm3d.arrays import Ints
+from dpm3d.arrays import Floats, Ints
 from dpm3d.datasets import Dataset, load_results, load_split
 from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.datasets.pairing import pair_pictures
@@ -26,7 +26,7 @@ from dpm3d.metrics.summary import Evaluation
 from dpm3d.metrics.view_bins import ViewBins
 from dpm3d.structures import boxes
 
-_Value = TypeVar("_Value", int, float)
+_Value = TypeVar("_Value", int, float, Floats)
 log = logging.getLogger(__name__)
 
 
@@ -72,6 +72,7 @@ def evaluate(
         replace(
             evaluator.score(name, chosen, overlap or chosen.overlap(name), bins, _of(name, symmetry) or 1),
             threshold=_of(name, threshold),
+            symmetries=_of(name, truth.pictures[0].symmetries),
         )
         for name in labels
     )

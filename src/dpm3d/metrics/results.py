@@ -10,6 +10,7 @@ from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.metrics.curves import Curve, area_rule, eleven_point_rule, orientation_similarity, ranked_curve
 from dpm3d.metrics.kitti_levels import LevelResult
 from dpm3d.metrics.matches import Matches
+from dpm3d.metrics.pose_errors import PoseErrors, pose_errors
 from dpm3d.metrics.protocols import Protocol
 from dpm3d.metrics.view_bins import ViewBins
 
@@ -47,6 +48,8 @@ class LabelResult:
     """Under `kitti`, each level. All other figures are then those of the moderate level."""
     threshold: float | None = None
     """The score at which `operating_point` is taken."""
+    symmetries: Floats | None = None
+    """The rotations that the data set counts as no error."""
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={figure_text(getattr(self, name))}" for name in HEADLINES)
@@ -127,6 +130,10 @@ class LabelResult:
     def mean_error(self) -> float | None:
         return self._error(np.nanmean)
 
+    @property
+    def pose_errors(self) -> PoseErrors:
+        return pose_errors(self.matches, self.symmetries)
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "protocol": self.protocol.name,
@@ -136,6 +143,7 @@ class LabelResult:
             "objects": self.objects,
             "detections": len(self.matches.found),
             **{name: getattr(self, name) for name in (*HEADLINES, "ap_voc07", "ap_voc12")},
+            "median_pose_errors": self.pose_errors.medians(),
             "operating_point": point._asdict() if (point := self.operating_point) else None,
             "confusion": self.confusion.tolist(),
             "bin_counts": self.bin_counts.tolist(),

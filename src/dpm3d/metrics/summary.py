@@ -7,6 +7,7 @@ from statistics import fmean
 
 from dpm3d.datasets import Dataset
 from dpm3d.io.text_tables import printable, text_table
+from dpm3d.metrics.pose_errors import POSE_TITLES
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
 
 _MAX_PRINTED_BINS = 16
@@ -75,6 +76,8 @@ class Evaluation(Mapping[str, LabelResult]):
         blocks = [printable(self.heading), text_table(self.headline_rows())]
         if len(aps := [result.ap for result in shown if result.ap is not None]) > 1:
             blocks.append(f"Mean AP of these {len(aps)} labels: {figure_text(fmean(aps))}")
+        if pose_rows := self.pose_rows():
+            blocks.append(text_table(pose_rows))
         if points := self.operating_points():
             blocks.append("\n".join(map(printable, points)))
         if self.unattempted:
@@ -104,6 +107,13 @@ class Evaluation(Mapping[str, LabelResult]):
             figures = [figure_text(getattr(result, name)) for name in columns]
             rows.append([result.label, str(result.objects), f"{result.overlap:g}", *figures])
         return rows
+
+    def pose_rows(self) -> list[list[str]]:
+        """Like `headline_rows`, for the pose errors that were measured. Empty if none was."""
+        medians = {result.label: result.pose_errors.medians() for result in self.attempted}
+        names = [name for name in POSE_TITLES if any(each[name] is not None for each in medians.values())]
+        rows = [[label, *(figure_text(each[name]) for name in names)] for label, each in medians.items()]
+        return [["median error", *(POSE_TITLES[name] for name in names)], *rows] if names else []
 
 
 def level_rows(result: LabelResult) -> list[list[str]]:

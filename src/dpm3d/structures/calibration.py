@@ -33,6 +33,11 @@ class Intrinsics(NamedTuple):
         """K, (3, 3)."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
+    def project(self, points: Floats) -> Floats:
+        """Where points (..., 3) of the camera frame land in the picture, (..., 2)."""
+        x, y, z = points[..., 0], points[..., 1], points[..., 2]
+        return np.stack([x * (self.fx / z) + self.cx, y * (self.fy / z) + self.cy], axis=-1)
+
     def rays(self, pixels: Floats) -> Floats:
         """(..., 3): the points at depth 1 that land on these pixels."""
         flat = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)

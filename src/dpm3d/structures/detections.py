@@ -32,7 +32,7 @@ class Detections(Objects):
     """(N, P, 3) part centres in the object frame, in units of the object's largest extent. 3D models only."""
     cuboids: Floats = column(np.nan, float, (0, 2))
     """(N, 8, 2) projected corners of the 3D box, in the order of `itertools.product((-1, 1), repeat=3)`
-    over x, y and z. 3D models only."""
+    over x, y and z. Only where the model has a shape, or the object a rotation."""
     azimuth_densities: Floats = column(np.nan, np.float32, (0,))
     """(N, 120) probabilities of azimuths at equal steps from 0, over one period of the object's symmetry.
     Models with a refiner only."""

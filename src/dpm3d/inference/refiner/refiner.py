@@ -95,10 +95,6 @@ class HeadOutputs(NamedTuple):
             columns["elevations"] = elevations.clip(-90, 90)
         if calibration.roll:
             columns["rolls"] = decode_rolls(self.outputs[:, ROLL])
-        if found.cuboids.size and calibration.moves_boxes:
-            stretch = np.maximum(boxes.sizes(self.boxes), 1) / np.maximum(boxes.sizes(found.boxes), 1)
-            centred = found.cuboids - boxes.centres(found.boxes)[:, None]
-            columns["cuboids"] = centred * stretch[:, None] + boxes.centres(self.boxes)[:, None]
         return replace(found, **columns)
 
 
