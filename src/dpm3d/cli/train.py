@@ -33,7 +33,7 @@ def train(
     data: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[DATA]...",
+            metavar="DATA",
             help="Labelled pictures, in any known format. Each set teaches only the labels that it uses.",
         ),
     ] = None,

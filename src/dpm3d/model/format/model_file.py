@@ -132,7 +132,8 @@ def _extractor(described: Any, tensors: Mapping[str, Array], given: Extractor | 
     if isinstance(described, dict) and "projection" in described:
         stored = msgspec.convert(described, schema.DeepFeaturesRecord)
         projection, order = tensors[stored.projection], tensors[stored.mirror_order]
-        return DeepFeatures(projection, order.ravel(), stored.depth, stored.network_scale)
+        features = DeepFeatures(projection, order.ravel(), stored.depth, stored.network_scale)
+        return given if given and given == features else features  # so that a resumed run stores them once
     for candidate in [given] if given else map(Hog, CELLS):
         if candidate.describe() == described:
             return candidate
