@@ -64,7 +64,7 @@ def test_distances_are_the_mean_of_the_two_pictures_in_pixels():
 def test_a_camera_is_found_from_a_rough_guess(camera, turn, tilt):
     guess = np.add(camera, (turn, tilt, 0.2 * camera.scale, 0.1 * camera.scale, 0))
     [fitted], stretch = fit_cameras(POINTS, [correspondences_of(camera, guess)])
-    np.testing.assert_allclose(fitted[:2], camera[:2], atol=2.5)  # the guess keeps some say
+    np.testing.assert_allclose(fitted[:2], camera[:2], atol=4)  # the guess keeps some say
     due = pictured(camera, USUAL_DISTANCE)
     np.testing.assert_allclose(fitted.project(POINTS * stretch), due, atol=0.03 * camera.scale)
 

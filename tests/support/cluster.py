@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import dpm3d
+
 _WORKERS = 2
 _SECONDS_TO_START = 120
 
@@ -22,7 +24,8 @@ class Cluster:
         """Start workers until there are two."""
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host=127.0.0.1"]
         command += ["--nthreads=1", "--no-nanny", "--no-dashboard", "--memory-limit=0"]
-        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+        roots = Path(__file__).parents[1], Path(dpm3d.__file__).parents[1]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, roots))}
         while len(self._processes) < _WORKERS:
             process = subprocess.Popen(command, cwd=self._folder, env=environment)
             self._processes[process.pid] = process

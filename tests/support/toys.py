@@ -26,6 +26,7 @@ _ELEVATION = 10
 _SIZE = (112, 96)
 CONFIG_FILE = Path(__file__).with_name("toy_config.toml")
 CONFIG = TrainConfig.read(CONFIG_FILE)
+DEEP_CONFIG_FILE = CONFIG_FILE.with_name("toy_deep_config.toml")
 
 
 class Toys:
@@ -109,7 +110,7 @@ def camera_of(azimuth, seed, size=_SIZE):
     return Camera(azimuth, _ELEVATION, 20.0, rng.uniform(57, 67), centre, size)
 
 
-def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
+def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE, label=LABEL):
     """A data set with a picture for each azimuth. None gives one of background alone."""
     folder.mkdir(parents=True, exist_ok=True)
     [mesh], pictures = load_meshes(mesh_file), []
@@ -118,7 +119,7 @@ def write_photos(folder, mesh_file, azimuths, seed=0, size=_SIZE):
         if azimuth is not None:
             camera = camera_of(azimuth, (seed, number), size)
             pixels = to_picture(lay_over(render_shaded(mesh, camera), to_light(pixels)))
-            objects = Objects(camera.box(mesh.vertices)[None], LABEL, azimuths=azimuth)
+            objects = Objects(camera.box(mesh.vertices)[None], label, azimuths=azimuth)
         path = folder / f"{number:02d}.png"
         Image.fromarray(pixels).save(path)
         pictures.append(Picture(path.name, path, objects, size))
