@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from dpm3d.cli import calibrate, check, convert, detect, download, evaluate, match, render, show, train
+from dpm3d.cli import calibrate, check, convert, detect, download, evaluate, label, match, render, show, train
 from dpm3d.cli.failures import OneLineFailures
 from dpm3d.cli.messages import log_to_stderr
 
 app = typer.Typer(name="dpm3d", cls=OneLineFailures, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(detect.detect)
+app.command()(label.label)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(check.check)

@@ -56,6 +56,11 @@ def draw_objects(image: Pixels, objects: Objects, cuboids: Floats, part_boxes: F
     return canvas
 
 
+def arrow_outline(azimuth: float) -> Floats:
+    """(corners, 2) about its foot, in image axes, for an arrow that reaches 1 along the ground."""
+    return _ARROW_OUTLINE @ camera_axes(azimuth, _GROUND_TILT)[:2, :2].T
+
+
 def label_texts(objects: Objects) -> list[str]:
     """Such as "car 135°", or "#7 car 135°?" for a tracked one whose azimuth is doubtful."""
     texts = []
@@ -106,7 +111,7 @@ def _draw_outline(canvas: Image.Image, points: Floats, colour: Colour, stroke: f
 def _arrow(canvas: Image.Image, box: Floats, azimuth: float, side: float) -> Floats:
     """Its outline at the object's foot, kept inside the picture. NaN without an azimuth."""
     length = max(0.28 * side, min(_mean_side(canvas) / 45, 0.8 * side), 7)
-    outline = length * _ARROW_OUTLINE @ camera_axes(azimuth, _GROUND_TILT)[:2, :2].T
+    outline = length * arrow_outline(azimuth)
     foot = np.array([(box[0] + box[2]) / 2, min(box[3], canvas.height - 0.65 * length)])
     placed: Floats = foot + outline
     return placed

@@ -1,0 +1,1 @@
+"""The labelling page: its data, the proposals that it shows, and its server."""
