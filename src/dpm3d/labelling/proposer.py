@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from threading import Event, Thread
 from typing import NamedTuple
 
-from dpm3d.errors import InputError, one_line
+from dpm3d.errors import one_line
 from dpm3d.io.text_tables import printable
 from dpm3d.labelling.previews import Previews
 from dpm3d.labelling.store import LabelStore
@@ -59,6 +59,6 @@ class Proposer(ABC):
                     self.activity = ""
                     self._woken.wait()
                     self._woken.clear()
-        except (InputError, OSError, MemoryError) as error:
-            self.activity, self.failure = "", self._explained(one_line(error) or "out of memory")
+        except Exception as error:  # whatever it is, the page must not wait for proposals that never come
+            self.activity, self.failure = "", self._explained(one_line(error) or type(error).__name__)
             _log.warning("%s", printable(self.failure))

@@ -36,7 +36,7 @@ export function rectangle([x1, y1, x2, y2], kind) {
 export function figure(each, box, { azimuth, isProposal }, floor) {
   const group = svg("g", { color: colourOf(each.label) });
   const isFaint = each.difficult || each.crowd || !colours.has(each.label);
-  group.append(rectangle(box, `box ${each.box_status} ${isFaint ? "faint" : ""}`));
+  group.append(rectangle(box, "rim"), rectangle(box, `box ${each.box_status} ${isFaint ? "faint" : ""}`));
   if (azimuth !== null) {
     const length = Math.min(Math.max(0.28 * Math.sqrt(Math.abs((box[2] - box[0]) * (box[3] - box[1]))), 32), 110);
     group.append(arrow(azimuth, [(box[0] + box[2]) / 2, Math.min(box[3], floor - 0.65 * length)], length, isProposal));

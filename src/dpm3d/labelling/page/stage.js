@@ -48,13 +48,16 @@ export class Stage {
       this.#zoom = null;
     }
     const [x1, y1, x2, y2] = this.toScreen(region);
-    const state = [image.address, width, height, x1, y1, x2].join();
+    const state = [image.address, width, height, x1, y1, x2, devicePixelRatio].join();
     if (state === this.#painted) return;
     this.#painted = state;
-    Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const [columns, rows] = [width, height].map((side) => Math.round(side * devicePixelRatio));
+    if (this.#canvas.width !== columns || this.#canvas.height !== rows) {
+      Object.assign(this.#canvas, { width: columns, height: rows });
+    }
     const context = this.#canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.drawImage(image.bitmap, x1, y1, x2 - x1, y2 - y1);
+    context.clearRect(0, 0, columns, rows);
+    context.drawImage(image.bitmap, ...[x1, y1, x2 - x1, y2 - y1].map((value) => value * devicePixelRatio));
     this.#node.dataset.shown = image.address;
   }
 
