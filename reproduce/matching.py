@@ -16,7 +16,9 @@ from dpm3d.geometry.domain_randomization import DomainRandomizer
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_depth
 from dpm3d.io.images import read_image
+from dpm3d.pose.matching import relate, sight
 from dpm3d.pose.two_views import epipolar_distances
+from dpm3d.runtime.workers import open_workers
 from dpm3d.structures import boxes
 from reproduce.experiment import Experiment
 from reproduce.printing import Row, cells
@@ -35,13 +37,20 @@ _FEWEST_MATCHES = 8
 
 
 class Shot(NamedTuple):
-    mesh: Mesh
-    camera: Camera
     pixels: Pixels
+    points: Floats
+    """(V, 2): where the mesh's vertices lie in it."""
+    silhouette: Array
+
+    @classmethod
+    def rendered(cls, mesh: Mesh, camera: Camera, pixels: Pixels) -> "Shot":
+        return cls(
+            pixels, camera.project(mesh.vertices), np.isfinite(render_depth(mesh, camera)).astype(np.uint8)
+        )
 
     @property
     def box(self) -> Floats:
-        return self.camera.box(self.mesh.vertices)
+        return np.r_[self.points.min(axis=0), self.points.max(axis=0)]
 
 
 Estimator: TypeAlias = Callable[[Shot, Shot], Floats | None]
@@ -55,7 +64,7 @@ def wide_baselines(experiment: Experiment) -> Iterator[Row]:
     pairs: Row = {"pairs": len(rounds)}
     for entry in entries:
         detector = dpm3d.load(experiment.lab.model(entry.run, entry.material))
-        shares = right_shares(partial(from_parts, detector, experiment.lab.threads), rounds)
+        shares = shares_by_parts(detector, rounds, experiment.lab.threads)
         yield entry.run.settings | pairs | cells(shares, entry.published)
     for name, estimator in (("SIFT + RANSAC", from_sift), ("true boxes alone", from_boxes)):
         yield {"method": name} | pairs | cells(right_shares(estimator, rounds), {})
@@ -72,7 +81,9 @@ def walks_round(source: Meshes) -> Iterator[list[Shot]]:
                 camera = _random_camera(start + turn, rng)
                 background = read_image(source.backgrounds[rng.integers(len(source.backgrounds))])
                 shots.append(
-                    Shot(mesh, camera, randomizer.render(camera, background, np.random.default_rng(look)))
+                    Shot.rendered(
+                        mesh, camera, randomizer.render(camera, background, np.random.default_rng(look))
+                    )
                 )
             yield shots
 
@@ -99,18 +110,26 @@ def is_right(fundamental: Floats | None, first: Shot, second: Shot) -> bool:
     """Whether the mesh's vertices lie near their epipolar lines, on average."""
     if fundamental is None:
         return False
-    points = (shot.camera.project(shot.mesh.vertices) for shot in (first, second))
     diagonal = np.mean([np.hypot(*boxes.sizes(shot.box)) for shot in (first, second)])
-    return bool(epipolar_distances(fundamental, *points).mean() < TOLERANCE * diagonal)
+    return bool(epipolar_distances(fundamental, first.points, second.points).mean() < TOLERANCE * diagonal)
 
 
-def from_parts(detector: dpm3d.Detector, threads: int | None, first: Shot, second: Shot) -> Floats | None:
-    try:
-        return dpm3d.match(
-            detector, first.pixels, second.pixels, threshold=-math.inf, threads=threads
-        ).fundamental
-    except InputError:
-        return None
+def shares_by_parts(
+    detector: dpm3d.Detector, rounds: list[list[Shot]], threads: int | None
+) -> dict[str, float | None]:
+    """`dpm3d.match` without a calibration, with each picture searched once."""
+    shots, search = (
+        [shot for each in rounds for shot in each],
+        partial(sight, detector, threshold=-math.inf, threads=1),
+    )
+    with open_workers(threads, None) as workers:
+        seen = dict(zip(map(id, shots), workers.map(search, [shot.pixels for shot in shots]), strict=True))
+
+    def estimate(first: Shot, second: Shot) -> Floats | None:
+        one, other = seen[id(first)], seen[id(second)]
+        return relate(detector, one, other).fundamental if one and other else None
+
+    return right_shares(estimate, rounds)
 
 
 def from_sift(first: Shot, second: Shot) -> Floats | None:
@@ -132,9 +151,8 @@ def from_sift(first: Shot, second: Shot) -> Floats | None:
 
 
 def _keypoints(shot: Shot) -> tuple[Floats, Array]:
-    silhouette = np.isfinite(render_depth(shot.mesh, shot.camera)).astype(np.uint8)
     keypoints, descriptors = cv2.SIFT.create().detectAndCompute(
-        cv2.cvtColor(shot.pixels, cv2.COLOR_RGB2GRAY), silhouette
+        cv2.cvtColor(shot.pixels, cv2.COLOR_RGB2GRAY), shot.silhouette
     )
     return np.array([keypoint.pt for keypoint in keypoints]) + 0.5, descriptors
 

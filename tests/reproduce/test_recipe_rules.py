@@ -15,7 +15,7 @@ from dpm3d import Dataset, Objects, Picture
 from dpm3d.geometry.camera import Camera
 from dpm3d.geometry.mesh import load_meshes
 from dpm3d.geometry.synthetic import bundled_backgrounds
-from dpm3d.pose.two_views import DistantCamera, fundamental_matrix
+from dpm3d.pose.two_views import fundamental_matrix
 from support.toys import write_mesh
 
 
@@ -74,7 +74,7 @@ def test_held_out_meshes_and_backgrounds_are_not_those_of_training(tmp_path):
 @pytest.fixture
 def shot(tmp_path):
     [mesh] = load_meshes(write_mesh(tmp_path / "lorry.glb"))
-    return lambda azimuth, elevation, scale=200, y=150: Shot(
+    return lambda azimuth, elevation, scale=200, y=150: Shot.rendered(
         mesh, Camera(azimuth, elevation, 50, scale, (200, y), (400, 300)), None
     )
 
@@ -83,9 +83,8 @@ def test_the_true_cameras_are_right_and_wrong_ones_are_not(shot):
     pair = shot(30, 15), shot(165, 30)
 
     def assuming(azimuth):
-        return fundamental_matrix(
-            DistantCamera(30, 15, 200, 200, 150), DistantCamera(azimuth, 30, 200, 200, 150)
-        )
+        cameras = (Camera(*view, 50, 200, (200, 150), (400, 300)) for view in ((30, 15), (azimuth, 30)))
+        return fundamental_matrix(*(camera.pinhole for camera in cameras))
 
     assert is_right(assuming(165), *pair)
     assert not is_right(assuming(75), *pair)

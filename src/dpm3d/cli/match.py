@@ -23,6 +23,7 @@ def match(
     threshold: Annotated[
         float | None, Option(metavar="T", help="The minimum score.", show_default="the model's")
     ] = None,
+    camera: options.Camera = None,
     overwrite: options.Overwrite = False,
     threads: options.Threads = None,
 ) -> None:
@@ -46,7 +47,7 @@ def match(
             raise InputError(f"{draw}: end the picture's name with .jpg or .png")
         claim_file(draw, overwrite, [first, second, *model_paths(model)])
     detector = load(model)[label] if label else load(model)
-    found = matching.match(detector, first, second, threshold=threshold, threads=threads)
+    found = matching.match(detector, first, second, camera=camera, threshold=threshold, threads=threads)
     pictures = {
         name: {
             "image": str(path),

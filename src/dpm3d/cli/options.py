@@ -75,8 +75,7 @@ Camera = Annotated[
     Option(
         "--camera",
         metavar="FX,FY,CX,CY|FILE",
-        help="Four numbers in pixels, or a KITTI, BOP or OpenCV calibration file.",
-        show_default="a data set's own",
+        help="In pixels, or a KITTI, BOP or OpenCV calibration file. A data set brings its own.",
         rich_help_panel=POSE_PANEL,
     ),
 ]

@@ -25,7 +25,7 @@ _MEASURED_ERRORS, _UNMEASURED_ERRORS = (4.0, 2.0, 4.0), (0.0, 3.0, 0.0)
 _ELEVATION_REACH = 10.0
 """Degrees from a model's usual elevation, within which an unmeasured one is that of a level camera."""
 _USUAL_FOCAL_LENGTH = 1.3
-"""Times the picture's longer side. It only shapes the 3D box that is drawn without a camera."""
+"""Times the picture's longer side. It gives a plausible perspective, and never a position."""
 _EDGE = 1.5
 """Pixels. A box's side this near the picture's edge may be cut off."""
 _SHARPENED_UNDER_THRESHOLD = 2
@@ -58,13 +58,13 @@ class ClassPlacer:
         is_metric, is_turned = bool(camera and length), bool(np.isfinite(found.azimuths).all())
         if not (is_metric or (self._shape and is_turned)):
             return found
-        calibration = camera or _assumed_camera(size)
+        calibration = camera or usual_camera(size)
         if calibration.size and calibration.size != size:
             sizes = (" x ".join(map(str, each)) for each in (size, calibration.size))
             raise InputError("the picture is {}, but the camera was calibrated at {}".format(*sizes))
         seen = self._observations(found, size, calibration, is_turned, is_level=camera is not None)
         # Without a camera, each object is taken to lie on the optical axis.
-        shifts = boxes.centres(found.boxes) * (camera is None)
+        shifts = (boxes.centres(found.boxes) - np.divide(size, 2)) * (camera is None)
         placed = fit_boxes(calibration.intrinsics, seen._replace(boxes=seen.boxes - np.tile(shifts, 2)))
         measured = np.isfinite(_angles(found))
         if is_metric and is_turned and pixels is not None and self._shape and self._shape.mesh:
@@ -170,9 +170,9 @@ def _angles(found: Detections) -> Floats:
     return np.column_stack([found.azimuths, found.elevations, found.rolls])
 
 
-def _assumed_camera(size: tuple[int, int]) -> Calibration:
+def usual_camera(size: tuple[int, int]) -> Calibration:
     focal_length = _USUAL_FOCAL_LENGTH * max(size)
-    return Calibration(Intrinsics(focal_length, focal_length, 0, 0))
+    return Calibration(Intrinsics(focal_length, focal_length, size[0] / 2, size[1] / 2))
 
 
 def _known_shape(model: Model) -> Shape | None:

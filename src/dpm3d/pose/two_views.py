@@ -7,82 +7,80 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from dpm3d.arrays import Floats
-from dpm3d.geometry.camera import PinholeCamera
+from dpm3d.geometry.camera import MIN_DISTANCE, PinholeCamera
+from dpm3d.structures import boxes
+from dpm3d.structures.calibration import Intrinsics
+from dpm3d.structures.poses import sight_frames
 from dpm3d.structures.viewpoints import camera_axes
 
-FEWEST_POINTS = 3
 USUAL_DISTANCE = 3.3
-"""In object lengths. One picture says too little about the strength of its perspective to fit that too."""
-_POINT_ERROR, _SIDE_ERROR = 0.03, 0.015
-"""Standard deviations of a part's position and of a box side, relative to the object's size."""
-_STRETCH_ERROR = 0.1
-"""Standard deviation of the prior on the relative width and height."""
-_ANGLE_ERRORS = (4.0, 6.0)
-"""Standard deviations, in degrees, of the initial azimuth and elevation."""
-
-
-class DistantCamera(NamedTuple):
-    """A view of the object frame, in which the object's largest extent is 1."""
-
-    azimuth: float
-    elevation: float
-    scale: float
-    x: float
-    y: float
-
-    @property
-    def pinhole(self) -> PinholeCamera:
-        rotation = camera_axes(self.azimuth, self.elevation)
-        return PinholeCamera.facing_origin(rotation, USUAL_DISTANCE, self.scale, (self.x, self.y))
-
-    def project(self, points: Floats) -> Floats:
-        return self.pinhole.project(points)
-
-    def project_weak_perspective(self, points: Floats) -> Floats:
-        pixels: Floats = self.scale * points @ self.pinhole.rotation[:2].T + (self.x, self.y)
-        return pixels
+"""In object lengths, for a camera that is not calibrated. A picture says too little to fit that too."""
+_SIDE_ERROR = 0.015
+"""The standard deviation of a box's side, relative to the object's size."""
+_STRETCH_ERROR = 0.15
+"""That of the logarithms of the object's relative width and height."""
+_ANGLES, _CENTRE, _SCALE, _PER_CAMERA = slice(0, 3), slice(3, 5), 5, 6
 
 
 class Correspondences(NamedTuple):
-    """The 3D-2D matches of one picture, the object's box, and a camera to start from."""
+    """What one picture shows of an object whose largest extent is 1."""
 
     points: Floats
     """(N, 3): where its visible parts usually lie."""
     pixels: Floats
     """(N, 2): where they were found."""
+    pixel_error: float
     box: Floats
-    guess: DistantCamera
+    angles: Floats
+    """Azimuth, elevation and roll, as they were estimated."""
+    angle_errors: Floats
+    intrinsics: Intrinsics | None = None
+
+    def camera(self, offsets: Floats) -> PinholeCamera:
+        """At zero offsets, a rough one that shows the object at its box."""
+        size, axes = (
+            boxes.sizes(self.box).max(),
+            camera_axes(*self.angles + offsets[_ANGLES] * self.angle_errors),
+        )
+        centre, scale = boxes.centres(self.box) + offsets[_CENTRE] * size, size * np.exp(offsets[_SCALE])
+        if self.intrinsics is None:
+            return PinholeCamera.facing_origin(axes, USUAL_DISTANCE, scale, tuple(centre))
+        position = self.intrinsics.rays(centre) * max(self.intrinsics.fx / scale, MIN_DISTANCE)
+        return PinholeCamera(self.intrinsics, sight_frames(position) @ axes, position)
 
 
-def fit_cameras(hull: Floats, pictures: Sequence[Correspondences]) -> tuple[list[DistantCamera], Floats]:
+def fit_cameras(hull: Floats, pictures: Sequence[Correspondences]) -> tuple[list[PinholeCamera], Floats]:
     """A camera for each picture, and the factors (3,) by which the object is larger than usual."""
 
-    def unpacked(parameters: Floats) -> tuple[list[DistantCamera], Floats]:
-        cameras = [DistantCamera(*row) for row in parameters[2:].reshape(-1, 5).tolist()]
-        return cameras, np.append(1, 1 + parameters[:2])
+    def unpacked(parameters: Floats) -> tuple[list[PinholeCamera], Floats]:
+        cameras = map(Correspondences.camera, pictures, parameters[2:].reshape(-1, _PER_CAMERA))
+        return list(cameras), np.exp(np.append(0, parameters[:2] * _STRETCH_ERROR))
 
     def residuals_of(parameters: Floats) -> Floats:
         cameras, stretch = unpacked(parameters)
-        errors = [parameters[:2] / _STRETCH_ERROR]
-        for camera, (points, pixels, box, guess) in zip(cameras, pictures, strict=True):
-            pinhole = camera.pinhole
+        own = parameters[2:].reshape(-1, _PER_CAMERA)
+        errors = [parameters[:2], own[:, _ANGLES].ravel()]
+        for camera, seen in zip(cameras, pictures, strict=True):
             errors += [
-                (pinhole.project(points * stretch) - pixels).ravel() / (_POINT_ERROR * guess.scale),
-                (pinhole.box(hull * stretch) - box) / (_SIDE_ERROR * guess.scale),
-                np.subtract(camera[:2], guess[:2]) / _ANGLE_ERRORS,
+                (camera.project(seen.points * stretch) - seen.pixels).ravel() / seen.pixel_error,
+                (camera.box(hull * stretch) - seen.box) / (_SIDE_ERROR * boxes.sizes(seen.box).max()),
             ]
         return np.concatenate(errors)
 
-    start = np.concatenate([(0, 0), *(picture.guess for picture in pictures)])
-    return unpacked(least_squares(residuals_of, start, loss="soft_l1", x_scale="jac").x)
+    return unpacked(least_squares(residuals_of, np.zeros(2 + _PER_CAMERA * len(pictures)), loss="soft_l1").x)
 
 
-def fundamental_matrix(first: DistantCamera, second: DistantCamera) -> Floats:
-    """The affine F: (x₂, y₂, 1) F (x₁, y₁, 1)ᵀ = 0 for the weak-perspective pictures of any point."""
-    frame = np.eye(4, 3)
-    pairs = np.hstack([second.project_weak_perspective(frame), first.project_weak_perspective(frame)])
-    a, b, c, d = normal = np.linalg.svd(pairs - pairs.mean(axis=0))[2][-1]
-    return np.array([[0, 0, a], [0, 0, b], [c, d, -normal @ pairs.mean(axis=0)]])
+def fundamental_matrix(first: PinholeCamera, second: PinholeCamera) -> Floats:
+    """F of unit norm: (x₂, y₂, 1) F (x₁, y₁, 1)ᵀ = 0 for the two pictures of any point."""
+    rotation = second.rotation @ first.rotation.T
+    baseline = second.translation - rotation @ first.translation
+    if np.linalg.norm(baseline) < 1e-9:  # from one place, any baseline fits
+        baseline = np.array([1.0, 0, 0])
+    essential = np.cross(baseline, rotation.T).T
+    fundamental: Floats = (
+        np.linalg.inv(second.intrinsics.matrix).T @ essential @ np.linalg.inv(first.intrinsics.matrix)
+    )
+    return fundamental / float(np.linalg.norm(fundamental))
 
 
 def epipolar_distances(fundamental: Floats, first: Floats, second: Floats) -> Floats:

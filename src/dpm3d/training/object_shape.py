@@ -9,12 +9,14 @@ from dpm3d.datasets.dataset import Picture
 from dpm3d.geometry.camera import PinholeCamera
 from dpm3d.geometry.mesh import METRES_PER_UNIT, Mesh
 from dpm3d.geometry.simplification import mean_hull, simplified
+from dpm3d.geometry.visibility import surface_points
 from dpm3d.model.shape import USUAL_ROUNDNESS, USUAL_SPREAD, Shape, normalised, rounded_box
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
 from dpm3d.training.data.training_set import TrainingSet
 
 _ROUNDNESSES = np.linspace(0, 1, 11)
+_MAX_TRIMMED = 0.12
 _MAX_SAMPLED_OBJECTS = 200
 
 
@@ -38,10 +40,21 @@ def shape_and_length(training_set: TrainingSet) -> tuple[Shape | None, float | N
 
 
 def _shape_of_meshes(meshes: Sequence[Mesh], one_object: bool) -> Shape:
-    hull = normalised(mean_hull(meshes))
+    hull = normalised(mean_hull(meshes) if len(meshes) == 1 else _without_protrusions(meshes))
     return Shape(
         hull, 0.0 if one_object else USUAL_SPREAD, simplified(meshes[0]) if len(meshes) == 1 else None
     )
+
+
+def _without_protrusions(meshes: Sequence[Mesh]) -> Floats:
+    """The mean hull, less what sticks out thinly at the sides. A car's width does not count its mirrors."""
+    hull = mean_hull(meshes)
+    body = np.percentile(
+        np.abs(surface_points(meshes, 2000 * len(meshes))[:, 1]).reshape(-1, len(meshes)), 98, axis=0
+    ).mean()
+    reach = max(body, (1 - _MAX_TRIMMED) * np.ptp(hull[:, 1]) / 2)
+    hull[:, 1] = hull[:, 1].clip(-reach, reach)
+    return hull
 
 
 def _roundness(labelled: Sequence[tuple[Picture, Objects]]) -> float:
