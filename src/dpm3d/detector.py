@@ -31,6 +31,8 @@ from dpm3d.runtime.workers import open_workers, thread_count
 from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
+from dpm3d.tracking.sources import FramesLike, open_frames
+from dpm3d.tracking.tracker import Tracker
 
 _Mode: TypeAlias = tuple[bool, float | None, bool]
 
@@ -40,6 +42,7 @@ class SearchOptions(TypedDict, total=False):
 
     main: bool
     threshold: float | None
+    weak: bool
     fast: bool
     min_size: float | None
     max_size: float | None
@@ -106,6 +109,7 @@ class Detector:
         *,
         main: bool = False,
         threshold: float | None = None,
+        weak: bool = False,
         fast: bool = False,
         threads: int | None = None,
         boxes: ArrayLike | None = None,
@@ -124,6 +128,7 @@ class Detector:
             main: Exactly one detection: the picture's main object, however low its score.
             threshold: The minimum score to report; by default the model's own. Minus infinity gives the
                 high-recall list that AP needs.
+            weak: Also report scores down to a quarter of a refiner's own threshold, to prolong tracks with.
             fast: Prune with the model's cascade.
             threads: By default, one for each core.
             boxes: (N, 4) boxes that are already known. The result then has one row for each, in order.
@@ -136,7 +141,7 @@ class Detector:
             length: The object's longest side in metres, or that of each label, in place of the model's.
             sharpen: Whether a model of one mesh aligns that mesh with the picture, to better the pose.
         """
-        criteria, threads = DetectionFilter(threshold, min_size, max_size, main), thread_count(threads)
+        criteria, threads = DetectionFilter(threshold, min_size, max_size, main, weak), thread_count(threads)
         criteria.check()
         calibration, lengths = None if camera is None else as_calibration(camera), self.lengths(length)
         if main and boxes is not None:
@@ -182,6 +187,31 @@ class Detector:
         with open_workers(threads, cluster) as workers:
             yield from workers.map(partial(_detect_one, self, options), map(_source_and_camera, images))
 
+    def track(
+        self,
+        frames: FramesLike,
+        *,
+        fps: float | None = None,
+        stride: int = 1,
+        threads: int | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> Iterator[Detections]:
+        """`detect` on each frame, with `tracks` and with headings that draw on the earlier frames.
+
+        Each result comes before the next frame is taken, so it suits a live camera.
+
+        Args:
+            frames: A video's path, a folder of frames, or any iterable of pictures.
+            fps: Frames in a second; by default the video's own, or else 10.
+            stride: Search only every so many frames.
+        """
+        steps, rate = open_frames(frames, fps, stride)
+        if (camera := options.get("camera")) is not None:
+            options["camera"] = as_calibration(camera)
+        options = tracking_options(options)
+        found = ((step, self.detect(image, threads=threads, **options)) for step, image in steps)
+        return Tracker(rate, self.models, has_weak=options["weak"]).follow(found)
+
     def pipeline(
         self, fast: bool = False, angle_step: float | None = None, coarse_to_fine: bool = False
     ) -> Pipeline:
@@ -194,6 +224,12 @@ class Detector:
             )
             self._pipelines[mode] = Pipeline(self.models, *mode)
         return self._pipelines[mode]
+
+
+def tracking_options(options: SearchOptions) -> SearchOptions:
+    """Tracks go on through weak detections, unless the options say which ones to report."""
+    is_open = options.get("threshold") is None and not options.get("main")
+    return {**options, "weak": is_open and options.get("weak", True)}
 
 
 def with_camera(options: SearchOptions, own: Calibration | None) -> SearchOptions:

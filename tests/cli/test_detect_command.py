@@ -267,7 +267,7 @@ def test_each_given_box_goes_to_the_model_of_its_label(command, thing, photos):
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mp4#00000{}"])
 def test_boxes_in_a_video_keep_every_column(command, thing, clip, name):
     Path("boxes.csv").write_text(
-        "image,label,x1,y1,x2,y2,score,frame,Track ID,speed,difficult,note\n"
+        "image,label,x1,y1,x2,y2,score,frame,Plate No,speed,difficult,note\n"
         f"{name.format(1)},thing,5.1234567,6,60,50,0.123456789,1,007,-3.5,0,=1+1\n"
         f'{name.format(3)},thing,20,10,80,60,0.5,3,008,2,0,"a, b"\n'
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -32,16 +32,22 @@ def save_drawing(image: ImageLike, found: Detections, path: Path, parts: bool) -
 
 
 class DrawnVideo:
-    """Takes a video's frames in order."""
+    """Takes the results of a video's frames in order. It decodes them again, so that none waits in memory."""
 
-    def __init__(self, writer: VideoWriter, parts: bool) -> None:
-        self._writer, self._parts = writer, parts
+    def __init__(self, writer: VideoWriter, frames: Iterator[Frame], stride: int, parts: bool) -> None:
+        self._writer, self._frames, self._stride, self._parts = writer, frames, stride, parts
         self.end: float | None = None
         self.complete = True
 
-    def append(self, frame: Frame, found: Detections) -> None:
-        self._writer.append(np.asarray(found.draw(frame.pixels, parts=self._parts)), frame.time)
-        self.end = frame.time + frame.duration
+    def add(self, number: int | None, found: Detections) -> None:
+        """Write up to this frame, or for None to the end. The others have nothing drawn on them."""
+        for frame in self._frames:
+            self.end = frame.time + frame.duration
+            if frame.number == number:
+                self._writer.append(np.asarray(found.draw(frame.pixels, parts=self._parts)), frame.time)
+                return
+            if frame.number % self._stride == 0:
+                self._writer.append(frame.pixels, frame.time)
 
 
 @dataclass(frozen=True)
@@ -76,12 +82,14 @@ class Drawings:
         return target.with_name(target.name + (".mp4" if is_video(source) else ".jpg"))
 
     @contextmanager
-    def video(self, source: Video) -> Iterator[DrawnVideo]:
-        """The file appears only if the block finishes, and has appended a frame."""
+    def video(self, source: Video, stride: int) -> Iterator[DrawnVideo]:
+        """Every `stride`th frame. The file appears only if the block finishes, and has added a result."""
         path = self.path_for(source.path)
-        with scratch_file(path) as scratch, VideoWriter(scratch, source.fps) as writer:
-            yield (drawn := DrawnVideo(writer, self.parts))
+        frames = source.frames(on_fault=lambda _: None)  # the search names them
+        with scratch_file(path) as scratch, VideoWriter(scratch, source.fps) as writer, closing(frames):
+            yield (drawn := DrawnVideo(writer, frames, stride, self.parts))
             if drawn.end is not None:
+                drawn.add(None, Detections())
                 writer.finish(max(drawn.end, source.sound_duration if drawn.complete else 0))
                 kind = OutputKind.DRAWING if drawn.complete else OutputKind.PARTIAL
                 install_output(scratch, destination(path, drawn.complete, self.overwrite), kind)

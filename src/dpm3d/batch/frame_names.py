@@ -1,12 +1,9 @@
 """A video's frame as a picture of the results, named like `clip.mp4#000012`."""
 
-import re
 from dataclasses import replace
 
-from dpm3d.datasets.dataset import Picture, path_of
+from dpm3d.datasets.dataset import FRAME_MARK, Picture, path_of
 from dpm3d.io.video import Frame
-
-_NUMBER = re.compile(r"#(\d+)$")
 
 
 def frame_picture(video: Picture, frame: Frame) -> Picture:
@@ -22,7 +19,7 @@ def frame_picture(video: Picture, frame: Frame) -> Picture:
 
 def split_frame_name(picture: Picture) -> tuple[Picture, int | None]:
     """The picture under its video's name, and its frame number; any other picture as it is, and None."""
-    number = _NUMBER.search(picture.name)
+    number = FRAME_MARK.search(picture.name)
     if not number or (picture.path and picture.path.exists()):
         return picture, None
     path = picture.path and picture.path.parent / picture.path.name.removesuffix(number[0])

@@ -42,6 +42,10 @@ def read_inputs(inputs: Sequence[Path], split: str | None = None, on_fault: OnFa
     return replace(named[0], pictures=pictures, split=None) if len(named) == 1 else Dataset(pictures)
 
 
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in _LIST_ENDINGS
+
+
 def _read_input(path: Path, split: str | None, on_fault: OnFault) -> Dataset:
     try:
         dataset = _labelled_pictures(path, split) or Dataset(
@@ -74,7 +78,7 @@ def _files_in(path: Path, on_fault: OnFault) -> list[Path]:
         return list(filter(is_image_name, files))
     if not (path.exists() or is_image_name(path) or is_video_name(path)):
         raise InputError(f"{path}: no such file or folder")
-    if path.suffix.lower() in _LIST_ENDINGS:
+    if is_list(path):
         return [
             _listed(path.parent, line) for line in parse_lines(path, _unquoted) if not line.startswith("#")
         ]

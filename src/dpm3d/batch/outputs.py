@@ -1,4 +1,4 @@
-"""Writing a batch's results. CSV goes out a picture at a time; the other formats need them all first."""
+"""Writing a batch's results. CSV and MOT go out a picture at a time; other formats need them all first."""
 
 import itertools
 import logging
@@ -14,6 +14,7 @@ import numpy as np
 
 from dpm3d import datasets
 from dpm3d.datasets import Dataset, Picture
+from dpm3d.datasets.formats import mot
 from dpm3d.datasets.formats.csv_format import DETECTION_ATTRIBUTES, CsvWriter
 from dpm3d.datasets.writing import used_attributes
 from dpm3d.errors import InputError
@@ -34,6 +35,7 @@ class ResultsOutput:
     has_frames: bool = False
     given: Dataset | None = None
     """The given boxes, whose columns a CSV repeats."""
+    has_tracks: bool = False
 
     def check(self, sources: Sequence[Path]) -> None:
         """Refuse an output that cannot be written, is among the `sources`, or may be a user's own file."""
@@ -58,15 +60,17 @@ class ResultsOutput:
             self._stream_csv(pictures, sys.stdout, Path())
             return None
         format = datasets.check_target(self.path, self.format, may_replace_folder=True)
-        # CSV rows gather in a file without a name, so that a killed run leaves nothing lying about.
+        # Rows gather in a file without a name, so that a killed run leaves nothing lying about.
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=self.path.parent) as rows:
             if format == "csv":
                 self._stream_csv(pictures, rows, self.path.parent)
+            elif format == "mot":
+                rows.writelines(mot.lines(pictures))
             found = Dataset(tuple(pictures))
             path = destination(self.path, is_complete(), self.overwrite)
             with replacing(path, OutputKind.RESULT if is_complete() else OutputKind.PARTIAL) as target:
-                if format == "csv":
+                if format in ("csv", "mot"):
                     _copy(rows, target)
                 elif lost := datasets.save_dataset(found, target, format):
                     _log.warning("That format cannot hold: %s.", ", ".join(lost))
@@ -81,6 +85,7 @@ class ResultsOutput:
 
     def _csv_writer(self, stream: TextIO, folder: Path) -> CsvWriter:
         columns = [*DETECTION_ATTRIBUTES, *(("frame", "time") if self.has_frames else ())]
+        columns += ["track"] * self.has_tracks
         if self.given is None:
             return CsvWriter(stream, folder, columns)
         rows = (cells or () for picture in self.given for cells in picture.objects.extras)

@@ -6,7 +6,6 @@ from pathlib import Path
 from dpm3d.arrays import Pixels
 from dpm3d.batch.drawings import save_drawing
 from dpm3d.batch.given_boxes import keeping_given
-from dpm3d.datasets.dataset import Picture
 from dpm3d.detector import Detector, SearchOptions, with_camera
 from dpm3d.errors import InputError, one_line
 from dpm3d.io.images import image_size, read_image
@@ -34,11 +33,6 @@ class Task:
 class Outcome:
     found: Detections
     size: tuple[int, int] | None = None
-
-    def as_result(self, picture: Picture) -> Picture:
-        """Without the parts, which no result file holds."""
-        objects = replace(self.found, parts=None, parts_3d=None, cuboids=None)  # type: ignore[arg-type]
-        return replace(picture, objects=objects, size=self.size or picture.size)
 
 
 def perform(detector: Detector, options: SearchOptions, threads: int, task: Task) -> Outcome | str:

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from dpm3d.cli import options
-from dpm3d.cli.progress import tracking
+from dpm3d.cli.progress import counting
 from dpm3d.errors import InputError
+from dpm3d.io.text_tables import printable
 
 if TYPE_CHECKING:
     from dpm3d.batch.running import Batch
 
 _INPUT_PANEL = "Other inputs and formats"
+_VIDEO_PANEL = "Video and tracking"
 _log = logging.getLogger(__name__)
 
 
@@ -67,6 +69,33 @@ def detect(
     camera: options.Camera = None,
     length: options.Length = None,
     sharpen: options.Sharpen = True,
+    track: Annotated[
+        bool,
+        Option(
+            "--track",
+            help="Follow objects through a video or a folder of frames, with steady headings.",
+            rich_help_panel=_VIDEO_PANEL,
+        ),
+    ] = False,
+    tracks: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Track, and write a .csv with a row for each track.",
+            rich_help_panel=_VIDEO_PANEL,
+        ),
+    ] = None,
+    stride: Annotated[
+        int, Option(metavar="N", help="Search only every Nth frame.", rich_help_panel=_VIDEO_PANEL)
+    ] = 1,
+    fps: Annotated[
+        float | None,
+        Option(
+            metavar="N",
+            help="The frame rate of a folder of frames, which gives their times.",
+            rich_help_panel=_VIDEO_PANEL,
+        ),
+    ] = None,
     split: Annotated[
         str | None,
         Option(
@@ -86,7 +115,7 @@ def detect(
     format: Annotated[
         str | None,
         Option(
-            help="csv, coco, coco-results, kitti, bop or voc-results.",
+            help="csv, coco, coco-results, kitti, bop, mot or voc-results.",
             show_default="by ending",
             rich_help_panel=_INPUT_PANEL,
         ),
@@ -104,19 +133,23 @@ def detect(
     dpm3d detect all photo.jpg --draw out
     dpm3d detect car listings/ --main -o views.csv
     dpm3d detect car,person photos/ -o found.csv
-    dpm3d detect car street.mp4 -o frames.csv --draw out
+    dpm3d detect car street.mp4 --track -o frames.csv --draw out
     dpm3d detect car photos/ --boxes yolo.csv -o viewpoints.csv
     dpm3d detect car photo.jpg --camera 720,720,610,175 --length 4.2
     """
     from dpm3d.batch.drawings import Drawings
     from dpm3d.batch.given_boxes import GivenBoxes
-    from dpm3d.batch.inputs import read_inputs
+    from dpm3d.batch.inputs import is_list, read_inputs
     from dpm3d.batch.journal import open_journal
     from dpm3d.batch.outputs import ResultsOutput
     from dpm3d.batch.pose_checks import check_pose_inputs
     from dpm3d.batch.running import Batch, has_video
+    from dpm3d.batch.sequences import as_frames, sequence_path
+    from dpm3d.batch.tracking import Tracking, check_table_file
     from dpm3d.datasets.dataset import path_of
-    from dpm3d.detector import SearchOptions, load, model_paths
+    from dpm3d.datasets.formats import mot
+    from dpm3d.detector import SearchOptions, load, model_paths, tracking_options
+    from dpm3d.tracking.sources import check_sampling
 
     search = SearchOptions(
         main=main,
@@ -128,9 +161,9 @@ def detect(
         coarse_to_fine=coarse_to_fine,
     )
     search.update(options.pose_options(camera, length, sharpen))
-    if boxes and (threshold, min_size, max_size) != (None, None, None):
+    if boxes and (threshold, min_size, max_size, stride) != (None, None, None, 1):
         raise InputError(
-            "--boxes reports every given box, so it takes no --threshold, --min-size or --max-size"
+            "--boxes reports every given box, so it takes no --threshold, --min-size, --max-size or --stride"
         )
     if main and (boxes, threshold, min_size, max_size) != (None,) * 4:
         raise InputError(
@@ -140,32 +173,54 @@ def detect(
         raise InputError("--draw-parts needs --draw and a folder")
     if format and not output:
         raise InputError("--format needs -o; standard output is always CSV")
+    check_sampling(fps, stride)
 
-    batch = Batch(load(model), search)
+    batch = Batch(load(model), search, stride=stride)
     pictures = read_inputs(inputs, split, batch.fail)
     if not pictures:
         raise Exit(1)
-    files, unreadable = [path_of(picture) for picture in pictures], batch.failures
-    if boxes:
-        batch.given = GivenBoxes.read(boxes, pictures)
-        batch.given.warn_of_other_labels(each.label for each in batch.detector.models)
-        pictures = batch.given.inputs
+    if fps and has_video(pictures):
+        raise InputError("--fps is for folders of frames; a video has its own times")
+    sources = [*model_paths(model), *inputs, *filter(None, [boxes, camera and Path(camera)])]
+    sources += (files := [path_of(picture) for picture in pictures])
+    unreadable = batch.failures
+    given = batch.given = GivenBoxes.read(boxes, pictures) if boxes else None
+    if given and given.has_tracks:
+        _log.info("Following the tracks of %s.", boxes)
+        batch.tracking = Tracking(batch.detector.models, associates=False)
+    elif track or tracks or format == "mot":
+        search = batch.options = search if given else tracking_options(search)
+        batch.tracking = Tracking(
+            batch.detector.models, drops_flickers=not (given or main), has_weak=search.get("weak", False)
+        )
+    if are_frames := bool(batch.tracking or fps or stride > 1):
+        pictures = as_frames(pictures, fps, stride, keep_order=any(map(is_list, inputs)))
+    if given:
+        given.warn_of_other_labels(batch.detector.labels)
+        pictures = given.among(pictures) if are_frames else given.inputs
     check_pose_inputs(batch.detector, search, pictures, format)
-    sink = ResultsOutput(output, format, overwrite, has_video(pictures), pictures if boxes else None)
-    sink.check([*model_paths(model), *inputs, *filter(None, [boxes, camera and Path(camera)]), *files])
+    if format == "mot":
+        mot.check_sequence_count(len(set(map(sequence_path, pictures))))
+    total = None if has_video(pictures) else len(pictures)
+    sink = ResultsOutput(
+        output, format, overwrite, are_frames or total is None, given and pictures, bool(batch.tracking)
+    )
+    sink.check(sources)
+    if tracks:
+        check_table_file(tracks, output, sources, overwrite)
     if draw:
         batch.drawings = Drawings.prepare(draw, files, overwrite, draw_parts)
 
-    total = None if sink.has_frames else len(pictures)
     with ExitStack() as stack:
-        if output and total != 1:
-            batch.journal = stack.enter_context(
-                open_journal(output, model_paths(model), (batch.detector.labels, search, bool(draw)))
-            )
-        results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
+        if (resumable := output or tracks) and total != 1:
+            settings = batch.detector.labels, search, bool(draw), bool(batch.tracking)
+            batch.journal = stack.enter_context(open_journal(resumable, model_paths(model), settings))
         rows_on_terminal = output is None and sys.stdout.isatty()
-        counted = stack.enter_context(tracking(results, total, bar=not rows_on_terminal))
-        written = sink.write(counted, is_complete=lambda: not batch.failures)
+        batch.on_searched = stack.enter_context(counting(total, bar=not rows_on_terminal))
+        results = stack.enter_context(closing(batch.results(pictures, threads, cluster)))
+        written = sink.write(results, is_complete=lambda: not batch.failures)
+        if batch.tracking and tracks:
+            batch.tracking.save_table(tracks, not batch.failures, overwrite)
     _conclude(batch, len(pictures) + unreadable, written, draw)
 
 
@@ -173,6 +228,8 @@ def _conclude(batch: "Batch", inputs: int, output: Path | None, draw: Path | Non
     places = " and ".join(str(place) for place in (output, draw) if place)
     if places and (output or batch.detections or batch.failures < inputs):
         _log.info("Wrote %d detection%s to %s.", batch.detections, "s" * (batch.detections != 1), places)
+    for line in batch.tracking.table.counts() if batch.tracking else ():
+        _log.info("%s", printable(line))
     if batch.failures:
         if inputs > 1:
             _log.error("%d of %d inputs could not be used; they are named above", batch.failures, inputs)

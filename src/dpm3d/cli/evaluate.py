@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Argument, Option
 
 from dpm3d.cli import options
-from dpm3d.cli.progress import tracking
+from dpm3d.cli.progress import counted, counting
 from dpm3d.errors import InputError
 
 if TYPE_CHECKING:
@@ -181,8 +181,8 @@ def _detections(
     detector = Detector(*(replace(model, label=label) for label, model in models.items()))
     search = {**search, "threshold": -math.inf}
     results = detect_pictures(detector, truth, threads=threads, cluster=cluster, **search)
-    with closing(results), tracking(results, len(truth)) as pictures:
-        return Dataset(tuple(pictures))
+    with closing(results), counting(len(truth)) as count:
+        return Dataset(tuple(counted(results, count)))
 
 
 def _noting_training_pictures(evaluation: "Evaluation", models: Iterable["Model"]) -> "Evaluation":

@@ -1,5 +1,7 @@
 """A data set: named pictures and their objects, whether labels or results. No pixel is read until asked."""
 
+import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +13,9 @@ from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 from dpm3d.structures.calibration import Calibration
 from dpm3d.structures.objects import Objects
+
+FRAME_MARK = re.compile(r"#(\d+)$")
+"""Ends the name of a video's frame, as in `clip.mp4#000012`."""
 
 
 class CocoIds(NamedTuple):
@@ -33,7 +38,7 @@ class Picture:
     """The splits that hold it, where the whole data set was read."""
     coco_ids: CocoIds | None = field(default=None, compare=False, repr=False)
     frame: int | None = None
-    """In results of a video, the frame's number from 0."""
+    """In a video or another sequence, the frame's number from 0."""
     time: float | None = None
     """And its seconds from the start."""
     reviewed_for: str | None = None
@@ -78,6 +83,13 @@ def path_of(picture: Picture) -> Path:
     if picture.path is None:
         raise InputError(f"{picture.name}: the data set does not say where this picture is")
     return picture.path
+
+
+def sequence_of(picture: Picture) -> str:
+    """The name of a frame's video, or else of a picture's folder."""
+    if mark := FRAME_MARK.search(picture.name):
+        return picture.name.removesuffix(mark[0])
+    return str(picture.path.parent) if picture.path else posixpath.dirname(picture.name)
 
 
 def join_splits(by_split: Mapping[str, Sequence[Picture]]) -> list[Picture]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.structures import boxes, poses, viewpoints
-from dpm3d.structures.objects import POSE_FIELDS, Objects
+from dpm3d.structures.objects import NO_TRACK, POSE_FIELDS, Objects
 
 Row: TypeAlias = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""
@@ -27,6 +27,7 @@ _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "none", "null", "unspecified", "unkn
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _DEFAULTS = {name: values[0] for name, values in Objects(np.zeros((1, 4))).columns().items()}
 _QUATERNION_TOLERANCE = 0.02
+_MAX_TRACK_DIGITS = 15
 _LARGEST = 1e15
 """Far above any coordinate or score, and small enough that areas cannot overflow."""
 
@@ -109,6 +110,12 @@ def _parse_angle(text: str, name: str) -> float:
     return parse_number(text.removesuffix("°"), name)
 
 
+def parse_track(text: str, _name: str = "") -> int:
+    """Anything but a whole number from 0 up is no track number; a column so named may mean something else."""
+    digits = text.strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) <= _MAX_TRACK_DIGITS else NO_TRACK
+
+
 class Attribute(NamedTuple):
     column: str
     parse: Callable[[str, str], object]
@@ -130,6 +137,7 @@ ATTRIBUTES = {
     "truncated_share": Attribute("truncations", parse_number),
     "occlusion_level": Attribute("occlusions", parse_number),
     "instance": Attribute("instances", lambda text, _: text),
+    "track": Attribute("tracks", parse_track),
 }
 """What an object may carry beside its box and label, by the name that CSV, COCO and CVAT files give it."""
 POSE_NAMES = tuple(name for names in POSE_FIELDS.values() for name in names)

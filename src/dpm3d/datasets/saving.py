@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from dpm3d.datasets.dataset import Dataset
-from dpm3d.datasets.formats import bop, coco, csv_format, kitti, voc_results
+from dpm3d.datasets.formats import bop, coco, csv_format, kitti, mot, voc_results
 from dpm3d.datasets.writing import check_folder, has_splits
 from dpm3d.errors import InputError
 from dpm3d.io.files import PathLike, check_output
@@ -15,6 +15,7 @@ _FILE_WRITERS = {
     "coco": coco.write,
     "coco-results": coco.write_result_list,
     "bop": bop.write_results,
+    "mot": mot.write,
 }
 _FOLDER_WRITERS = {"kitti": kitti.write, "voc-results": voc_results.write}
 _WRITERS = _FILE_WRITERS | _FOLDER_WRITERS

@@ -35,6 +35,12 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def csv_line(cells: Iterable[str]) -> str:
+    # Before Python 3.13, csv quotes a carriage return only if its own line ending holds one.
+    csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
 class Table:
     """The rows below the first line that is a header."""
 

@@ -15,12 +15,14 @@ from dpm3d.io.images import without_ending
 
 def name_from(folder: Path, picture: Picture) -> str:
     """The path that leads from a resolved folder to the picture, or its name where it has no path."""
-    if picture.path is None:
-        return picture.name
-    paths = [picture.path.parent.resolve() / picture.path.name]
-    if ".." not in picture.path.parts:  # a linked folder keeps its name, unless the way through it is longer
-        paths.insert(0, picture.path.absolute())
-    return min((relative_name(path, folder) for path in paths), key=lambda name: name.count("../"))
+    return picture.name if picture.path is None else path_from(folder, picture.path)
+
+
+def path_from(folder: Path, path: Path) -> str:
+    ways = [path.parent.resolve() / path.name]
+    if ".." not in path.parts:  # a linked folder keeps its name, unless the way through it is longer
+        ways.insert(0, path.absolute())
+    return min((relative_name(way, folder) for way in ways), key=lambda name: name.count("../"))
 
 
 def video_position(picture: Picture) -> dict[str, float]:

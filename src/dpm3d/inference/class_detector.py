@@ -30,6 +30,7 @@ from dpm3d.structures.detections import Detections
 
 HIGH_RECALL_COUNT = 100
 """Detections per image at a threshold of minus infinity, or twice those above the model's own if more."""
+WEAK_SHARE = 0.25
 _HITS_PER_DETECTION = 30
 """How many weak hits enter NMS for each of those detections."""
 _MAX_AZIMUTH_CHANGE = 30.0
@@ -46,6 +47,8 @@ class DetectionFilter(NamedTuple):
     max_size: float | None = None
     main: bool = False
     """Only those that may be the picture's main object."""
+    weak: bool = False
+    """Also those down to `WEAK_SHARE` of a refiner's own threshold, at no cost in further crops."""
 
     def check(self) -> None:
         if self.main and (self.threshold, self.min_size, self.max_size) != (None, None, None):
@@ -156,25 +159,30 @@ class ClassDetector(PreparedModel):
         found = outputs.refine(
             self.decoder.decode(proposals.hits, proposals.boxes), calibration, self.model.symmetry
         )
-        return self._realign_parts(image, found, proposals.hits["component"])
+        return self._realign_parts(image, found, proposals.hits["component"], criteria)
 
     def _reported(
         self, found_boxes: Floats, scores: Floats, nms: NmsConfig, criteria: DetectionFilter
     ) -> Ints:
-        kept = np.flatnonzero((scores > self.threshold(criteria)) & criteria.accepts_size(found_boxes))
+        has_weak = criteria.weak and criteria.threshold is None and self.model.refiner_weights
+        threshold = self.threshold(criteria) * (WEAK_SHARE if has_weak else 1)
+        kept = np.flatnonzero((scores > threshold) & criteria.accepts_size(found_boxes))
         kept = kept[non_max_suppression(found_boxes[kept], scores[kept], nms)]
         if criteria.threshold != -math.inf:
             return kept
         return kept[: max(HIGH_RECALL_COUNT, 2 * int((scores[kept] > self.model.threshold).sum()))]
 
-    def _realign_parts(self, image: InputImage, found: Detections, components: Ints) -> Detections:
+    def _realign_parts(
+        self, image: InputImage, found: Detections, components: Ints, criteria: DetectionFilter | None
+    ) -> Detections:
         """Place a 3D object's parts again where the refined azimuth is far from its component's."""
         if not self.model.geometry:
             return found
         azimuths = self.compiled.components["azimuth"]
         distances = viewpoints.distance(found.azimuths[:, None], azimuths, self.model.symmetry)
         excess = distances[np.arange(len(found)), components] - distances.min(axis=1)
-        stale = np.flatnonzero(excess > _MAX_AZIMUTH_CHANGE)
+        is_wanted = found.scores > (self.threshold(criteria) if criteria else -math.inf)  # not the weak ones
+        stale = np.flatnonzero((excess > _MAX_AZIMUTH_CHANGE) & is_wanted)
         if not len(stale):
             return found
         nearest = distances == distances.min(axis=1, keepdims=True)

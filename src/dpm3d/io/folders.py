@@ -1,6 +1,7 @@
 """Listing the files in a folder and below it."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -30,6 +31,11 @@ def find_files(folder: PathLike, on_fault: OnFault = refuse) -> list[Path]:
         record = OutputRecord(parent)
         found += [file for file in files if record.kind_of(file) != OutputKind.DRAWING]
     return sorted(found)
+
+
+def natural_key(path: Path) -> list[str | int]:
+    """Sorts `frame2` before `frame10`."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", path.name))]
 
 
 def _walk(root: Path, on_fault: OnFault) -> Iterator[tuple[Path, list[Path]]]:

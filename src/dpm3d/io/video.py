@@ -1,11 +1,12 @@
 """Reading a video a frame at a time, as a player shows it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
 import av.logging
@@ -29,14 +30,19 @@ _USUAL_FPS = 25.0
 _LOG_SETTINGS_LOCK = threading.Lock()
 
 
-class Frame(NamedTuple):
-    pixels: Pixels
-    """Upright RGB, with square pixels."""
+@dataclass(frozen=True)
+class Frame:
+    _convert: Callable[[], Pixels]
     number: int
     """From 0. A frame that could not be decoded keeps its number."""
     time: float
     """Seconds from the start."""
     duration: float
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        """Upright RGB, with square pixels. A frame that is skipped is never converted."""
+        return self._convert()
 
 
 @dataclass(frozen=True)
@@ -52,16 +58,16 @@ class Video:
     def __iter__(self) -> Iterator[Pixels]:
         return (frame.pixels for frame in self.frames())
 
-    def frames(self, on_fault: OnFault = refuse) -> Iterator[Frame]:
+    def frames(self, on_fault: OnFault = refuse) -> Generator[Frame, None, None]:
         """Every frame that can be decoded, in order. After the last, any loss is passed to `on_fault`."""
         with _open(self.path) as (container, stream):
             decoder, clock = _Decoder(container, stream), _Clock(stream, self.fps)
             count, matrix = 0, None
             for frame in decoder:
                 matrix = matrix or _display_matrix(frame)
-                pixels = _turned(_square_pixels(frame, stream), matrix)
+                convert = partial(_displayed, frame, float(stream.sample_aspect_ratio or 1), matrix)
                 number = count + decoder.lost_before(frame)
-                yield Frame(pixels, number, *clock.timing(frame, number))
+                yield Frame(convert, number, *clock.timing(frame, number))
                 count += 1
         if not count:
             on_fault(f"{self.path}: not a video that can be decoded")
@@ -214,13 +220,13 @@ class _Clock:
         return time, frame.duration * self._tick or self._usual_duration
 
 
-def _square_pixels(frame: av.VideoFrame, stream: av.VideoStream) -> Pixels:
-    width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+def _displayed(frame: av.VideoFrame, pixel_aspect: float, matrix: tuple[int, ...]) -> Pixels:
+    width = max(1, round(frame.width * pixel_aspect))
     is_deep_grey = len(frame.format.components) == 1 and frame.format.components[0].bits > 8
     samples = frame.to_ndarray(
         width=width, height=frame.height, format="gray16le" if is_deep_grey else "rgb24"
     )
-    return read_image(samples)
+    return _turned(read_image(samples), matrix)
 
 
 def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:

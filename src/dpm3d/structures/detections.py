@@ -15,7 +15,7 @@ from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.errors import InputError
 from dpm3d.io.images import ImageLike, read_image
 from dpm3d.structures.drawing import draw_objects
-from dpm3d.structures.objects import Objects, column
+from dpm3d.structures.objects import NO_TRACK, Objects, column
 
 _NOTEBOOK_SIDE = 1024
 _AZIMUTH_COLUMNS = ("azimuths", "azimuth_confidences", "azimuth_densities")
@@ -73,7 +73,7 @@ class Detections(Objects):
         """A `pandas.DataFrame` with a row for each detection, and the columns of the CSV."""
         corners = dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T, strict=True))
         columns = {"label": self.labels, **corners, "score": self.scores, **self._viewpoints()}
-        return _optional("pandas").DataFrame(columns)
+        return _optional("pandas").DataFrame(columns | ({"track": self.tracks} if self._has_tracks else {}))
 
     def to_supervision(self, class_names: Sequence[str] | None = None) -> Any:
         """A `supervision.Detections`, with viewpoints under `data`.
@@ -88,8 +88,13 @@ class Detections(Objects):
             xyxy=self.boxes.copy(),
             confidence=self.scores.copy(),
             class_id=np.array([names.index(label) for label in self.labels], int),
+            tracker_id=self.tracks.copy() if self._has_tracks else None,
             data={"class_name": self.labels.astype(str), **self._viewpoints()},
         )
+
+    @property
+    def _has_tracks(self) -> bool:
+        return bool((self.tracks != NO_TRACK).any())
 
     def _viewpoints(self) -> dict[str, Array]:
         return {

@@ -1,7 +1,5 @@
 """The plain format: one CSV for labels and results alike."""
 
-import csv
-import io
 import math
 import posixpath
 import re
@@ -20,6 +18,7 @@ from dpm3d.datasets.formats.csv_headers import (
     extra_cells,
     is_foreign,
     open_table,
+    track_name,
 )
 from dpm3d.datasets.layout import Layout, files_by_split, split_named_by
 from dpm3d.datasets.reading import error_context, files_with_suffix, read_head
@@ -38,13 +37,14 @@ from dpm3d.datasets.rows import (
     stated_attributes,
 )
 from dpm3d.datasets.splits import is_standard
-from dpm3d.datasets.spreadsheet import as_text_cell
+from dpm3d.datasets.spreadsheet import as_text_cell, csv_line
 from dpm3d.datasets.writing import has_splits, name_from, used_attributes, video_position
 from dpm3d.io.files import PathLike, atomic_write
 from dpm3d.io.images import image_size
 
 DETECTION_ATTRIBUTES = ("score", "azimuth", "azimuth_confidence", "elevation", "view", "roll", *POSE_NAMES)
 _SPLIT_JOINER = "+"
+_SECONDS = re.compile(r"\d{1,12}(\.\d+)?")
 _NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+([eE][-+]?\d+)?")
 
 
@@ -72,6 +72,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
 
 def write(dataset: Dataset, path: Path) -> list[str]:
     columns = used_attributes(dataset) + ["split"] * has_splits(dataset)
+    columns += dict.fromkeys(name for picture in dataset for name in video_position(picture))
     with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
         writer = CsvWriter(stream, path.parent, columns, digits=None)
         writer.write_header()
@@ -118,6 +119,7 @@ class CsvWriter:
         ]
         for values, extras in rows or [({}, {})]:
             cells = self._texts(image) | extras | self._texts(values)
+            cells |= {"track": name} if (name := track_name(extras)) else {}
             self._write_row(cells.get(name, "") for name in self._columns)
 
     def _texts(self, values: Mapping[str, str | float]) -> dict[str, str]:
@@ -130,14 +132,14 @@ class CsvWriter:
         }
 
     def _write_row(self, cells: Iterable[str]) -> None:
-        # Before Python 3.13, csv quotes a carriage return only if its own line ending holds one.
-        csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
-        self._stream.write(line.getvalue().removesuffix("\r\n") + "\n")
+        self._stream.write(csv_line(cells))
 
     def _cell(self, value: str | float) -> str:
         if isinstance(value, str):
             return as_text_cell(value)
-        return f"{value:.{self._digits}g}" if self._digits else number_text(value)
+        return (
+            f"{value:.{self._digits}g}" if self._digits and isinstance(value, float) else number_text(value)
+        )
 
 
 def split_files(folder: Path) -> dict[str, Path]:
@@ -156,6 +158,8 @@ def _own_files(folder: Path) -> dict[str, Path]:
 class _PictureRows:
     objects: list[Row] = field(default_factory=list)
     splits: set[str] = field(default_factory=set)
+    positions: set[tuple[str, str]] = field(default_factory=set)
+    """The rows' frame and time."""
     size: tuple[int, int] | None = None
     reviewed_for: str | None = None
 
@@ -182,10 +186,19 @@ def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Pic
         )
         for (name, rows), picture in zip(rows_of.items(), paths, strict=True)
     ]
+    pictures = list(map(_with_position, pictures, (rows.positions for rows in rows_of.values())))
     is_in_fractions = is_foreign(table) and all(
         picture.objects.boxes.max(initial=0) < 2 for picture in pictures
     )
     return [_in_pixels(picture) for picture in pictures] if is_in_fractions else pictures
+
+
+def _with_position(picture: Picture, positions: set[tuple[str, str]]) -> Picture:
+    """Other tools mean other things by these columns, so they count only as one number a picture."""
+    (frame, time), *others = positions
+    if others or not frame.isdecimal():
+        return picture
+    return replace(picture, frame=int(frame), time=float(time) if _SECONDS.fullmatch(time) else None)
 
 
 def _splits_in(cells: dict[str, str]) -> set[str]:
@@ -198,6 +211,7 @@ def _add_row(rows_of: dict[str, _PictureRows], cells: dict[str, str]) -> None:
     rows = rows_of.setdefault(posixpath.normpath(cells["image"].replace("\\", "/")), _PictureRows())
     rows.splits |= _splits_in(cells)
     extras = extra_cells(cells)
+    rows.positions.add(((extras or {}).get("frame", ""), (extras or {}).get("time", "")))
     if rows.reviewed_for != "":  # one unreviewed row decides for its picture
         is_proposal = keyword((extras or {}).get("box_status", "")) == "proposed"
         rows.reviewed_for = "" if is_proposal else cells.get(REVIEWED_FOR)

@@ -1,12 +1,14 @@
 """The names that tools give to the columns of a CSV of boxes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from dpm3d.datasets.formats.other_tools import refuse_if_known
-from dpm3d.datasets.rows import ATTRIBUTES, POSE_NAMES, keyword
+from dpm3d.datasets.rows import ATTRIBUTES, POSE_NAMES, is_unknown, keyword, parse_track
 from dpm3d.datasets.spreadsheet import Header, Table
 from dpm3d.errors import InputError
 from dpm3d.io.images import is_image_name
+from dpm3d.structures.objects import NO_TRACK
 
 CORNERS = ("x1", "y1", "x2", "y2")
 BOX_SIZE = ("box_width", "box_height")
@@ -40,6 +42,7 @@ _OTHER_NAMES = {
     "split": "subset",
 }
 """In order of preference, without spaces and underscores. A bare `x` could be a corner or a centre."""
+_TRACK_TITLES = ("track", "track_id", "trackid", "tracker_id")
 _EXTRA = "extra:"
 _NOT_EXTRA = (
     *REQUIRED,
@@ -78,6 +81,13 @@ def extra_cells(cells: dict[str, str]) -> dict[str, str] | None:
     } or None
 
 
+def track_name(extras: Mapping[str, str] | None) -> str | None:
+    """The track of a row's extra cells, where it is a text such as `car-7` and not a number."""
+    cells = {keyword(title): cell for title, cell in (extras or {}).items()}
+    cell = next((cells[title] for title in _TRACK_TITLES if title in cells), "")
+    return None if is_unknown(cell) or parse_track(cell.removeprefix("-")) != NO_TRACK else cell
+
+
 def _read_header_with_extras(cells: list[str]) -> Header:
     header, titles = _read_header(cells), [keyword(cell) for cell in cells]
     if header.missing or header.is_data:
@@ -96,6 +106,8 @@ def _read_header(cells: list[str]) -> Header:
     titles = [keyword(cell) for cell in cells]
     known = (*REQUIRED, *ATTRIBUTES, *POSE_NAMES, "theta", "split", REVIEWED_FOR)
     columns = {name: titles.index(name) for name in known if name in titles}
+    if track := next((title for title in _TRACK_TITLES if title in titles), None):
+        columns["track"] = titles.index(track)
     if columns.keys() >= set(REQUIRED):
         return Header(columns, [])
     if _is_retinanet_row(cells):

@@ -73,9 +73,9 @@ def read(path: Path, split: str | None) -> list[Picture]:
         Picture(
             file.stem,
             layout.picture_of(file),
-            gather(parse_lines(file, _parse)),
+            gather(parse_lines(file, parse_line)),
             splits=splits_of[file.stem],
-            calibration=_calibration(file),
+            calibration=calibration_for(file),
         )
         for file in files
     ]
@@ -103,12 +103,12 @@ def _label_folder(path: Path) -> Path:
     return next((folder for folder in (path / "training/label_2", path / "label_2") if folder.is_dir()), path)
 
 
-def _calibration(label_file: Path) -> Calibration | None:
+def calibration_for(label_file: Path) -> Calibration | None:
     file = label_file.parent.parent / "calib" / label_file.name
     return read_calibration(file) if file.is_file() else None
 
 
-def _parse(line: str) -> Row:
+def parse_line(line: str) -> Row:
     label, *values = line.split()
     if len(values) not in (14, 15):
         raise ValueError(f"a KITTI line has 15 fields, or 16 with a score, not {len(values) + 1}")
