@@ -88,12 +88,14 @@ def test_detections_are_sorted_suppressed_and_inside_the_picture(kind):
     assert found.parts.shape == (len(found), model.part_count, 4)
 
 
-def test_a_threshold_cuts_the_list_and_minus_infinity_gives_the_best_hundred():
+def test_a_threshold_cuts_the_list_and_minus_infinity_gives_a_hundred_or_twice_the_confident_ones():
     picture = texture(0, 400, 300)
     everything = FLAT.detect(picture)
     assert len(everything) > 100
     assert_same(FLAT.detect(picture, threshold=everything.scores[5:7].mean()), everything[:6])
-    assert_same(FLAT.detect(picture, threshold=-math.inf), everything[:100])
+    for confident, listed in ((6, 100), (70, 140)):
+        strict = Detector(replace(FLAT.model, threshold=everything.scores[confident - 1 :][:2].mean()))
+        assert_same(strict.detect(picture, threshold=-math.inf), everything[:listed])
 
 
 @pytest.mark.parametrize("kind", KINDS[2:])

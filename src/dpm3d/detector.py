@@ -35,6 +35,7 @@ from dpm3d.tracking.sources import FramesLike, open_frames
 from dpm3d.tracking.tracker import Tracker
 
 _Mode: TypeAlias = tuple[bool, float | None, bool]
+_FARTHEST = 1e9
 
 
 class SearchOptions(TypedDict, total=False):
@@ -155,8 +156,10 @@ class Detector:
             found = pipeline.postprocess(source, pipeline.hits(source, criteria, threads), criteria)
         else:
             known = Objects(np.asarray(boxes, float), np.asarray("" if labels is None else labels, object))
-            if not (np.isfinite(known.boxes).all() and (known.boxes[:, 2:] >= known.boxes[:, :2]).all()):
-                raise InputError("each given box must be finite, with x1 ≤ x2 and y1 ≤ y2")
+            if not (
+                (np.abs(known.boxes) <= _FARTHEST).all() and (known.boxes[:, 2:] >= known.boxes[:, :2]).all()
+            ):
+                raise InputError("each given box must lie within 10⁹ pixels, with x1 ≤ x2 and y1 ≤ y2")
             named = np.array([known.labelled(label) for label in self.labels])
             found = pipeline.at_boxes(source, known.boxes, named | ~named.any(axis=0))
         whole = read_image(image) if main and calibration else pixels
