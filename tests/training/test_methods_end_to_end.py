@@ -13,9 +13,9 @@ from support.toys import SIDES, weights_of, write_photos
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_finds_the_object_and_its_direction(toys, method):
-    """Latent views may take front for rear, and vdpm's flips take left for right by design."""
+    """Latent views may take front for rear."""
     detector = toys.trained_by(method)
-    sure = SIDES if METHODS[method].views_given else () if method == "vdpm" else (90, 270)
+    sure = SIDES if METHODS[method].views_given else (90, 270)
     assert toys.sides_found(detector) >= set(sure) and toys.sides_found(detector, symmetry=2) == set(SIDES)
     assert detector.card["method"] == method
 

@@ -3,9 +3,11 @@ import pytest
 
 from dpm3d import Dataset
 from dpm3d.features.patches import mirrored
+from dpm3d.io.images import read_image
 from dpm3d.model.compiled import PART_SIZE
 from dpm3d.model.compiler import compile_model
 from dpm3d.model.interpolation import interpolated_views, support_views
+from dpm3d.structures import viewpoints
 from dpm3d.training.data.training_image import TrainingImage
 from support.toys import write_mesh
 
@@ -60,6 +62,15 @@ def test_flipped_pictures_teach_the_side_that_no_photo_shows(toys, flips):
     one_side = [picture for picture in toys.photos if not 225 < picture.objects.azimuths[0] < 315]
     assert 270 in toys.sides_found(toys.train(Dataset(tuple(one_side)), method="voc-vp"))
     assert flips == {False, True}
+
+
+def test_vdpm_has_two_views_at_each_azimuth_and_tells_left_from_right_in_a_mirror(toys):
+    detector = toys.trained_by("vdpm")
+    own, flips = np.split(np.array([view.azimuth for view in detector.model.views]), 2)
+    np.testing.assert_allclose(viewpoints.distance(flips, -own), 0, atol=0.02)
+    for picture in toys.unseen.pictures[1::2]:
+        found = detector.detect(read_image(picture.path)[:, ::-1])
+        assert viewpoints.distance(found.azimuths[0], -picture.objects.azimuths[0]) < 30
 
 
 @pytest.mark.parametrize("method", ["hinge", "vdpm", "voc-vp"])

@@ -81,7 +81,7 @@ def share_memory(setup: ClassSetup, objects: int, depth: int, limit: int, image_
     """`image_bytes` is for the largest image. Threads play no part, so they cannot change the model."""
     mining = setup.config.mining
     hypothesis = depth * (_ROOT_CELLS + PART_SIZE**2 * setup.parts) * (3 if setup.appearance == "exp" else 1)
-    all_paired = setup.method.init == "aspect" or setup.method.pairs == "same azimuth"
+    all_paired = setup.method.init == "aspect" or setup.method.pairs == "added flips"
     positives = hypothesis * objects * (1 if all_paired or not setup.mirror else 2)
     # The structured term holds a second copy of each positive, and at least one violator.
     structured = setup.method.gamma is not None

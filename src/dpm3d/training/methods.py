@@ -13,8 +13,9 @@ class Method:
     name: MethodName
     init: Literal["aspect", "viewpoint"]
     """What the positives are clustered by, to initialise the mixture components."""
-    pairs: Literal["mirror", "same azimuth", "none"]
-    """Whether a view shares its filters, mirrored, with a second view, and which azimuth that one reports."""
+    pairs: Literal["mirror", "added flips", "none"]
+    """Whether the views at a and 360 − a share their filters, mirrored; or each view has its own, and its
+    mirror image is added as a second view at 360 − a."""
     views_given: bool
     """Whether a positive must take a view that its label allows. Otherwise its view is latent."""
     gamma: float | None = None
@@ -33,7 +34,7 @@ METHODS = {
     for method in (
         Method("hinge", "aspect", "mirror", views_given=False),
         Method("pose-dpm", "viewpoint", "none", views_given=False),
-        Method("vdpm", "viewpoint", "same azimuth", views_given=False),
+        Method("vdpm", "viewpoint", "added flips", views_given=False),
         Method("hinge-vp", "viewpoint", "mirror", views_given=True),
         Method("mdpm", "viewpoint", "none", views_given=True, staged=True),
         Method("voc", "aspect", "mirror", views_given=False, gamma=1.0),

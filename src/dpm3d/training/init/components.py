@@ -107,8 +107,9 @@ def _by_viewpoint(setup: ClassSetup, objects: Objects, sizes: Floats) -> tuple[V
         if setup.method.is_3d and bands == 1:
             size = _at_height(size, usual[1])
         views.append(View(len(views), False, size, azimuth, elevation=elevation))
-    if pairs == "same azimuth":
-        views += [replace(view, mirrored=True) for view in views]
+    if pairs == "added flips":
+        period = 360 / setup.symmetry
+        views += [replace(view, mirrored=True, azimuth=-(view.azimuth or 0) % period) for view in views]
     return tuple(views)
 
 

@@ -30,7 +30,7 @@ def initial_assignments(
             PositiveAssignment(image, views_of_like_aspect(model, image.targets), np.ones(len(image.targets)))
             for image in images
         ]
-    flips = setup.mirror and setup.method.pairs != "same azimuth"
+    flips = setup.mirror and setup.method.pairs != "added flips"
     images = images + [image.mirrored() for image in images if flips]
     distances = view_distances(model, Objects.concatenate([image.targets for image in images]))
     spacing = 360 / setup.symmetry / setup.views
