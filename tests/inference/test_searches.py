@@ -78,6 +78,19 @@ def test_coarse_to_fine_turns_the_best_peak_of_twelve_views_to_the_best_view_nea
     assert hits["score"][(hits["x"] == x) & (hits["y"] == y)].max() >= best - 1e-4 > start
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_coarse_to_fine_halves_its_step_and_keeps_the_better_side(seed):
+    model, level, window = random_3d_model(seed, 36, twins=0), random_level(0), Window(0, 0, 12, 9)
+    class_detector = ClassDetector(model, angle_step=2)
+    exact = class_detector.scorer.full_maps(level, window, Scratch()).scores
+    hits = class_detector.search(False, coarse_to_fine=True)(level, window, model.min_score, Scratch())
+    coarse, y, x = np.unravel_index(exact[::15].argmax(), exact[::15].shape)
+    view = 15 * coarse
+    for step in (4, 2, 1, 1):
+        view = max(np.array([view, view - step, view + step]) % 180, key=lambda each: exact[each, y, x])
+    assert hits["component"][(hits["x"] == x) & (hits["y"] == y)].tolist() == [view]
+
+
 def test_coarse_to_fine_keeps_every_peak_of_twelve_views():
     model, level, window = random_3d_model(2, 4), random_level(0), Window(0, 0, 12, 9)
     class_detector = ClassDetector(model, angle_step=5)

@@ -67,20 +67,24 @@ class CascadeSearch:
 
 
 class CoarseToFineSearch:
-    """Searches with a few of the views, and tries the others only at the best hits (Pepik §4.4.3)."""
+    """Searches with a few of the views, and then bisects the azimuth at the best hits (Pepik §4.4.3)."""
 
     def __init__(self, coarse: Search, coarse_components: Ints, fine: Scorer, symmetry: int) -> None:
         """`coarse_components` gives, for each component of the coarse search, its index in `fine`."""
         self.coarse, self.coarse_components, self.fine = coarse, coarse_components, fine
         azimuths = fine.compiled.components["azimuth"]
-        distances = viewpoints.distance(azimuths[:, None], azimuths, symmetry)
-        between, alike = (
-            math.ceil(len(azimuths) / len(coarse_components)),
-            np.count_nonzero(distances[0] == 0),
-        )
-        self.neighbours = np.argsort(distances, axis=1, kind="stable")[
-            :, : alike * (between + between % 2 + 1)
-        ]
+        alike = np.count_nonzero(azimuths == azimuths[0])  # one for each elevation
+        period, reach = 360 / symmetry, math.ceil(len(azimuths) / len(coarse_components) / 2)
+
+        def turned_by(degrees: float) -> Ints:
+            distances = viewpoints.distance(azimuths[:, None] + degrees, azimuths, symmetry)
+            return np.argsort(distances, axis=1, kind="stable")[:, :alike]
+
+        self._bisections: list[Ints] = []
+        while reach:
+            step = math.ceil(reach / 2)
+            degrees, reach = step * alike * period / len(azimuths), reach - step
+            self._bisections.append(np.hstack([turned_by(0), turned_by(-degrees), turned_by(degrees)]))
 
     def __call__(self, level: Level, window: Window, min_score: float, scratch: Scratch) -> Array:
         hits = self.coarse(level, window, min_score - _MAX_FINE_GAIN, scratch)
@@ -94,16 +98,15 @@ class CoarseToFineSearch:
         return hits.compress(hits["score"] > min_score)
 
     def _in_best_view(self, level: Level, hits: Array, scratch: Scratch) -> Array:
-        """Each hit in its best neighbouring view. To compare views, parts move by at most one cell."""
-        count = self.neighbours.shape[1]
-        tried = hits.repeat(count)
-        tried["component"] = self.neighbours[hits["component"]].ravel()
-        self._score(level, tried, 1, scratch)
-        best: Array = tried.take(
-            np.arange(len(hits)) * count + tried["score"].reshape(-1, count).argmax(axis=1)
-        )
-        self._score(level, best, MAX_DISPLACEMENT, scratch)
-        return best
+        """A greedy binary search. To compare views, parts move by at most one cell."""
+        for candidates in self._bisections:
+            count = candidates.shape[1]
+            tried = hits.repeat(count)
+            tried["component"] = candidates[hits["component"]].ravel()
+            self._score(level, tried, 1, scratch)
+            hits = tried.take(np.arange(len(hits)) * count + tried["score"].reshape(-1, count).argmax(axis=1))
+        self._score(level, hits, MAX_DISPLACEMENT, scratch)
+        return hits
 
     def _score(self, level: Level, hits: Array, radius: int, scratch: Scratch) -> None:
         self.fine.score_roots_at(level, hits, scratch)
