@@ -61,7 +61,11 @@ def main(
     ffld2_options: Annotated[str, typer.Option(help="Passed to it, in place of its defaults.")] = "",
     label: str = "car",
     methods: Annotated[
-        str, typer.Option(metavar="A,B", help="dpm3d's, where `default` names none. Empty for FFLD2 alone.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="dpm3d's, where `default` names none, and is on deep features. Empty for FFLD2 alone.",
+        ),
     ] = "hinge,default",
 ) -> None:
     """Train on the standard split and test on the other. Train once before, so that Numba has compiled."""

@@ -26,6 +26,7 @@ _SPECIAL: dict[str, Callable[[Experiment], Iterator[Row]]] = {
     "pepik-fig7": angle_steps.errors_by_step,
     "pepik-9": angle_steps.search_costs,
     "pepik-10": matching.wide_baselines,
+    "unseen-views": label_studies.unseen_views,
     "lopez-mixing": label_studies.mixing_views,
     "lopez-transfer": label_studies.transfer,
 }
@@ -61,6 +62,7 @@ def main(
     views: Annotated[str, _some("8,16")] = "",
     parts: Annotated[str, _some("12,20")] = "",
     appearances: Annotated[str, _some("discrete,linear,exp")] = "",
+    features: Annotated[str, _some("hog,deep")] = "",
     training: Annotated[str, _some("real,mixed")] = "",
     photos: Annotated[str, _some("20,50")] = "",
     test_pictures: Annotated[
@@ -77,7 +79,13 @@ def main(
         if recipe not in TABLES:
             raise InputError(f"unknown recipe '{recipe}'; choose from {', '.join(TABLES)}")
         choice = Choice.parse(
-            method=methods, views=views, parts=parts, appearance=appearances, training=training, photos=photos
+            method=methods,
+            views=views,
+            parts=parts,
+            appearance=appearances,
+            features=features,
+            training=training,
+            photos=photos,
         )
         hyperparameters = TrainConfig.read(config) if config else None
         lab = Lab(work.resolve(), threads, negatives, mesh_up, mesh_front, seed, hyperparameters)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dpm3d import Dataset, InputError
 from dpm3d.metrics.results import LabelResult
+from reproduce.charts import save_charts
 from reproduce.lab import Lab, Material, log
 from reproduce.runs import Choice, Run
 from reproduce.sources import Meshes, Photos
@@ -42,7 +43,10 @@ class Experiment:
         return entries
 
     def result(self, entry: Entry) -> LabelResult:
-        return self.lab.result(self.table, entry.run, entry.material, self.test)
+        result = self.lab.result(self.table, entry.run, entry.material, self.test)
+        if self.table.charts:
+            save_charts(result, entry.run, self.lab.work / self.table.charts)
+        return result
 
     def _entries(self) -> Iterator[Entry]:
         labels = self._labels()
@@ -53,6 +57,8 @@ class Experiment:
             for variant in choice.variants(row):
                 for label in labels:
                     run, material = replace(variant, label=label), self.source.material(label)
+                    if self.table.spreads_photos:
+                        material = replace(material, spread_over=run.views)
                     if run.photos == 0 and not run.needs_meshes:
                         continue
                     if run.needs_meshes and not material.meshes:

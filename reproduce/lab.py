@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 
 import dpm3d
-from dpm3d import Dataset, InputError, TrainConfig
+from dpm3d import Dataset, InputError, Picture, TrainConfig
+from dpm3d.arrays import Ints
 from dpm3d.batch.whole_dataset import detect_dataset
 from dpm3d.datasets.fingerprints import fingerprint
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.interpolation import is_continuous
+from dpm3d.structures import viewpoints
 from reproduce.runs import Run
 from reproduce.tables import Table
 
@@ -29,6 +32,8 @@ class Material:
     photos: Dataset | None
     meshes: tuple[Path, ...]
     elevation: tuple[float, float]
+    spread_over: int | None = None
+    """The number of view bins from which a choice of the photos is taken evenly."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Lab:
 
     def model(self, run: Run, material: Material) -> Path:
         """The model's file. Runs that come to the same training share one, whatever their recipes."""
-        data = material.photos if run.photos is None else self._some_photos(material.photos, run)
+        data = material.photos if run.photos is None else self.some_photos(material, run)
         options = self._training_options(run, material)
         path = self.work / f"{run.label}-{run.method}-{digest(data, sorted(options.items()))}.safetensors"
         if not path.exists():
@@ -72,24 +77,43 @@ class Lab:
         return score(table, run, test, self.detections(run, material, test, table.angle_step))
 
     def _training_options(self, run: Run, material: Material) -> dict[str, Any]:
-        options = {name: value for name, value in run.settings.items() if name not in ("training", "photos")}
+        options = {"features": "hog"} | {
+            name: value for name, value in run.settings.items() if name not in ("training", "photos")
+        }
         options |= {"refine": "none", "seed": self.seed, "negatives": self.negatives, "config": self.config}
         if run.needs_meshes or material.photos is None:
             options |= {"cad": material.meshes, "mesh_up": self.mesh_up, "mesh_front": self.mesh_front}
             options |= {"elevation": material.elevation, "photos_only": run.training == "real"}
         return options
 
-    def _some_photos(self, data: Dataset | None, run: Run) -> Dataset | None:
+    def some_photos(self, material: Material, run: Run) -> Dataset | None:
         """A larger choice holds every smaller one."""
         if not run.photos:
             return None
+        data = material.photos
         showing = [picture for picture in data or () if picture.objects.labelled(run.label).any()]
         if data is None or len(showing) < run.photos:
             raise InputError(
                 f"{len(showing)} training photos show a '{run.label}', not {run.photos}; see --photos"
             )
-        chosen = np.random.default_rng(self.seed).permutation(len(showing))[: run.photos]
+        order = np.random.default_rng(self.seed).permutation(len(showing))
+        if material.spread_over:
+            order = order[_in_turns([showing[index] for index in order], run.label, material.spread_over)]
+        chosen = order[: run.photos]
         return replace(data, pictures=tuple(showing[index] for index in sorted(chosen)))
+
+
+def _in_turns(pictures: list[Picture], label: str, bins: int) -> Ints:
+    """An order that takes one picture from each bin in turn, by its first object with an azimuth."""
+    taken, turns = Counter[int](), []
+    for picture in pictures:
+        azimuths = picture.objects.azimuths[picture.objects.labelled(label)]
+        if np.isfinite(azimuths).any():
+            taken[view := int(viewpoints.bin_of(azimuths[np.isfinite(azimuths)], bins)[0])] += 1
+            turns.append(taken[view])
+        else:
+            turns.append(len(pictures))
+    return np.argsort(turns, kind="stable")
 
 
 def score(table: Table, run: Run, truth: Dataset, found: Dataset) -> LabelResult:

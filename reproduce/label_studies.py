@@ -1,4 +1,4 @@
-"""Studies that change the labels: AP by occlusion (Pepik §4.3), and how clean the views are (López §5.5)."""
+"""Studies that change the labels: AP by occlusion (Pepik §4.3), clean views (López §5.5), unseen views."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -61,6 +61,24 @@ def as_four_views(data: Dataset, reaches: tuple[int, int]) -> Dataset:
         return replace(objects, azimuths=np.where(np.isnan(objects.azimuths), np.nan, azimuths))
 
     kept = (picture for picture in relabelled(data, snapped) if np.isfinite(picture.objects.azimuths).all())
+    return replace(data, pictures=tuple(kept))
+
+
+def unseen_views(experiment: Experiment) -> Iterator[Row]:
+    for run, material, *_ in experiment.entries():
+        assert run.views
+        if material.photos is None:
+            raise InputError("leaving out views needs labelled photos")
+        train = replace(material, photos=at_support_views(material.photos, run.views))
+        result = experiment.lab.result(experiment.table, run, train, experiment.test)
+        yield run.settings | cells(figures_of(result, experiment.table.figures), {})
+
+
+def at_support_views(data: Dataset, views: int) -> Dataset:
+    """The pictures whose objects all lie nearer to a support view than to the middle between two."""
+    kept = (
+        each for each in data if (viewpoints.distance(each.objects.azimuths, 0, views) < 90 / views).all()
+    )
     return replace(data, pictures=tuple(kept))
 
 

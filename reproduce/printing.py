@@ -38,4 +38,6 @@ def report(experiment: Experiment, rows: Sequence[Row]) -> str:
     ours = f"Ours are on {experiment.source.path}."
     if experiment.table.published:
         ours += " The paper's are in brackets."
+    if experiment.table.charts:
+        ours += f" Charts are in {experiment.lab.work / experiment.table.charts}."
     return "\n".join([experiment.table.title, ours, "", table, "", experiment.table.note]).rstrip()

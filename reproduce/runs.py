@@ -7,10 +7,16 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 from dpm3d import InputError
 from dpm3d.model.model import Appearance
+from dpm3d.training.config import FeatureKind
 from dpm3d.training.methods import METHODS, MethodName
 
 Training: TypeAlias = Literal["real", "mixed"]
-_NAMES = {"method": tuple(METHODS), "appearance": get_args(Appearance), "training": get_args(Training)}
+_NAMES = {
+    "method": tuple(METHODS),
+    "appearance": get_args(Appearance),
+    "training": get_args(Training),
+    "features": get_args(FeatureKind),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +27,8 @@ class Run:
     views: int | None = None
     parts: int | None = None
     appearance: Appearance | None = None
+    features: FeatureKind | None = None
+    """By default the papers' HOG."""
     training: Training | None = None
     """Photos alone, or photos and renderings. By default only the 3D methods mix."""
     photos: int | None = None

@@ -33,6 +33,10 @@ class Table:
     """For continuous models."""
     photos: Sequence[int] = ()
     """Each run is made with so many training photos, unless the user names others."""
+    spreads_photos: bool = False
+    """Whether those photos are taken evenly from the view bins, and not at random."""
+    charts: str = ""
+    """With a name here, each run's confusion matrix and curves are drawn into that folder of the work's."""
     note: str = ""
 
     @property

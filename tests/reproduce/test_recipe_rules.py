@@ -4,8 +4,8 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from reproduce.lab import Lab
-from reproduce.label_studies import MIXTURES, as_four_views
+from reproduce.lab import Lab, Material
+from reproduce.label_studies import MIXTURES, as_four_views, at_support_views
 from reproduce.matching import Shot, from_boxes, is_right
 from reproduce.runs import Choice, Run
 from reproduce.sources import Meshes
@@ -58,6 +58,24 @@ def test_mixing_takes_in_ever_more_of_sixteen_views():
     ]
     assert left_views == [[4], [3, 4, 5], [2, 3, 4, 5, 6]]
     assert [len(as_four_views(turn, reaches)) for reaches in MIXTURES.values()] == [4, 12, 16]
+
+
+def labelled_with(azimuths):
+    objects = (Objects(np.ones((1, 4)), "car", azimuths=azimuth) for azimuth in azimuths)
+    return Dataset(tuple(Picture(str(number), None, each) for number, each in enumerate(objects)))
+
+
+def test_views_between_the_support_views_are_left_out():
+    kept = at_support_views(labelled_with(22.5 * np.arange(16) - 3), 8)
+    assert [int(each.name) for each in kept] == list(range(0, 16, 2))
+
+
+@pytest.mark.parametrize(("photos", "counts"), [(4, [1, 1, 1, 1]), (10, [3, 3, 3, 1]), (27, [20, 3, 3, 1])])
+def test_spread_photos_come_from_every_view_while_it_has_any(tmp_path, photos, counts):
+    data = labelled_with([np.nan] * 5 + [0] * 20 + [90, 180] * 3 + [270])
+    run = Run(method="mdpm", photos=photos, label="car")
+    chosen = Lab(tmp_path).some_photos(Material(data, (), (0, 0), spread_over=4), run)
+    assert np.bincount([int(each.objects.azimuths[0] // 90) for each in chosen]).tolist() == counts
 
 
 def test_held_out_meshes_and_backgrounds_are_not_those_of_training(tmp_path):

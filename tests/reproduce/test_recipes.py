@@ -11,6 +11,7 @@ from reproduce.tables import TABLES
 from toy_layouts import write_layouts
 from typer.testing import CliRunner
 
+import dpm3d
 from support.toys import toys, write_photos  # noqa: F401
 
 SOLID = "--views 12 --parts 8 --cad lorries --elevation 10 --training real"
@@ -49,6 +50,7 @@ RUNS = {
     "lopez-voc2010": ("voc --methods mdpm --parts 0", "(13)", FOUND),
     "lopez-mixing": ("epfl --parts 0", "4 at the sides", FOUND),
     "lopez-transfer": ("voc --train-on epfl --train-on object_classes --parts 0", "one height", FOUND),
+    "unseen-views": ("epfl --appearances linear --parts 8 --cad lorries --elevation 10", "linear", FOUND),
     "photos": ("csv --photos 10 --views 4 --parts 0", "median°", FOUND | {"median°": (0, 46)}),
 }
 """For each recipe: its arguments, a text that it prints, and bounds on our figures in its first row."""
@@ -105,6 +107,20 @@ def test_a_second_run_trains_and_detects_nothing(run):
     with mock.patch("dpm3d.train") as train, mock.patch("reproduce.lab.detect_dataset") as detect:
         assert printed_rows(run(line)) == [first]
     assert not train.called and not detect.called
+
+
+def test_a_study_of_views_draws_its_confusion_matrix_and_curves(run, folder):
+    [row] = printed_rows(run(f"lopez-views {RUNS['lopez-views'][0]}"))
+    confusion, curves = sorted(folder.glob("out/reproduce/lopez-views/mdpm-4views-*.svg"))
+    assert "270° (2)" in confusion.read_text("utf-8") and f"PEAP {row['PEAP']}" in curves.read_text("utf-8")
+
+
+def test_a_row_can_be_on_deep_features(networks, run, folder):
+    [row] = printed_rows(run(f"pepik-3 {RUNS['pepik-3'][0]} --features deep"))
+    kinds = {
+        dpm3d.load(path).model.features.name for path in folder.glob("out/reproduce/*-voc-vp-*.safetensors")
+    }
+    assert row["features"] == "deep" and ours(row["AP"]) > 50 and "deep" in kinds
 
 
 def test_occlusion_levels_part_the_objects(run):

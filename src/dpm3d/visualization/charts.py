@@ -1,6 +1,7 @@
 """The charts of one label's evaluation, as SVG. They hold no text of the user's."""
 
 import io
+from collections.abc import Mapping
 from typing import cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from dpm3d.metrics import LabelResult
 from dpm3d.metrics.curves import Curve, ranked_curve
 from dpm3d.metrics.kitti_levels import RECALL_POINTS
+from dpm3d.metrics.results import OperatingPoint
 from dpm3d.structures import viewpoints
 
 _MAX_NUMBERED_BINS = 12
@@ -17,7 +19,6 @@ _MAX_DOTS = 2000
 
 
 def precision_chart(result: LabelResult) -> bytes:
-    axes = _new_axes("Recall (%)", "Precision (%)")
     curves: dict[str, Curve] = {
         name: Curve(np.linspace(0, 1, RECALL_POINTS), level.precision)
         for name, level in result.levels.items()
@@ -26,10 +27,15 @@ def precision_chart(result: LabelResult) -> bytes:
         curves["right box and view bin"] = ranked_curve(
             result.matches, result.views.right, among=result.views.judged
         )
+    return curves_chart(curves, result.operating_point)
+
+
+def curves_chart(curves: Mapping[str, Curve], point: OperatingPoint | None = None) -> bytes:
+    axes = _new_axes("Recall (%)", "Precision (%)")
     for name, curve in curves.items():
         recall, precision = np.append(0, curve.recall), np.append(curve.precision[:1].sum(), curve.precision)
         axes.plot(100 * recall, 100 * precision, label=name)
-    if (point := result.operating_point) and point.precision is not None and point.recall is not None:
+    if point and point.precision is not None and point.recall is not None:
         axes.plot(
             point.recall, point.precision, "ko", label=f"threshold {point.threshold:.3g}", clip_on=False
         )
