@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+import trimesh
 from trimesh.creation import box, cylinder
 
 from dpm3d.geometry.symmetry import Symmetry, find_symmetry
@@ -48,3 +50,10 @@ def test_several_meshes_have_the_symmetry_that_they_share(mesh_of, names, expect
 @pytest.mark.parametrize("kind", ["car", "bicycle", "motorbike", "chair"])
 def test_small_details_do_not_spoil_real_mirror_symmetry(shared_meshes, kind):
     assert find_symmetry(shared_meshes[kind]) == Symmetry(True, 1)
+
+
+def test_colours_can_tell_the_ends_of_a_box_apart(mesh_of):
+    shape = trimesh.creation.box((1, 0.5, 0.3))
+    painted = mesh_of(shape, vertex_colours=np.where(shape.vertices[:, :1] > 0, (1.0, 0, 0), 1.0))
+    assert find_symmetry([painted]) == find_symmetry([mesh_of(shape)], with_colours=True) == Symmetry(True, 2)
+    assert find_symmetry([painted], with_colours=True) == Symmetry(True, 1)

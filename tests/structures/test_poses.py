@@ -1,8 +1,12 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from dpm3d.structures import poses
+from dpm3d.structures.calibration import Intrinsics
 from dpm3d.structures.objects import Objects
 from dpm3d.structures.viewpoints import camera_axes
 
@@ -40,3 +44,13 @@ def test_a_quaternion_starts_with_its_scalar_and_is_empty_when_unknown():
     np.testing.assert_allclose(quaternions, [[0.75**0.5, 0, 0, 0.5], [np.nan] * 4], atol=1e-12)
     np.testing.assert_allclose(poses.rotation_of(quaternions[0]), turned, atol=1e-12)
     assert objects.views.tolist() == ["front-left", ""]
+
+
+def test_the_worked_example_of_the_conventions():
+    page, stated = (Path(__file__).parents[2] / "docs" / "conventions.md").read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], stated)
+    rotation, position = np.array(stated["rotation"], float), np.array(stated["position"])
+    angles = [stated[name] for name in ("azimuth", "elevation", "roll")]
+    np.testing.assert_allclose(poses.viewpoints_of(rotation, position), angles, atol=0.05)
+    np.testing.assert_allclose(poses.quaternions_of(rotation[None])[0], stated["quaternion"], atol=1e-3)
+    np.testing.assert_allclose(Intrinsics(700, 700, 600, 180).project(position), stated["centre_pixel"])

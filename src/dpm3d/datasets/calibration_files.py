@@ -32,7 +32,7 @@ def as_calibration(camera: CameraLike) -> Calibration:
     if isinstance(camera, Calibration):
         return camera
     if isinstance(camera, str | os.PathLike):
-        if Path(camera).exists() or not _NUMBER_LIST.fullmatch(str(camera)):
+        if Path(camera).is_file() or not _NUMBER_LIST.fullmatch(str(camera)):
             return read_calibration(Path(camera))
         camera = re.findall(r"[^\s,()\[\]]+", str(camera))
     try:
@@ -51,7 +51,7 @@ def read_calibration(path: Path) -> Calibration:
     with error_context(path):
         if line := _KITTI_LINE.search(text):
             return _from_projection(_numbers(line[1]))
-        if _NUMBER_LIST.fullmatch(text):
+        if text and _NUMBER_LIST.fullmatch(text):
             return calibration_of({"K": text})
         if text.startswith("<"):
             return calibration_of({each.tag: each.findtext("data", each.text) for each in read_xml(path)})
@@ -89,9 +89,9 @@ def _entries(document: Any) -> Iterable[tuple[str, Any]]:
 
 
 def _parse_yaml(text: str) -> Any:
-    """Every value stays text, whatever its tag. OpenCV's first line is not YAML."""
+    """Every value stays text, whatever its tag. OpenCV's first line is not YAML, and ROS ends with a rule."""
     try:
-        return yaml.load(text.removeprefix("%YAML:1.0"), yaml.BaseLoader)
+        return yaml.load(text.removeprefix("%YAML:1.0").removesuffix("---"), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise ValueError(f"not a calibration file that dpm3d knows: {error}") from error
 

@@ -93,7 +93,7 @@ class ClassPlacer:
         ideal, angles = lens.undistorted_boxes(calibration, found.boxes), _angles(found)
         cut_off = np.abs(found.boxes - (0, 0, *size)) < _EDGE
         if not is_turned:  # all that is known is the length of its box's longer side
-            sides = np.maximum(boxes.sizes(ideal), 1)
+            sides = np.maximum(boxes.sizes(ideal), 1) / calibration.intrinsics[:2]
             hulls = np.array([rounded_box(np.array([0, *each]), 1) for each in sides])
             none = np.zeros_like(angles)
             return Observations(hulls, ideal, cut_off, none, none, none[:, 0])

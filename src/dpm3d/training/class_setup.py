@@ -57,8 +57,9 @@ def resolve_setup(
     """`objects` are the class's usable objects in the photos."""
     renders = bool(meshes) and not config.photos_only
     method = _method(config, label, bool(np.isfinite(objects.azimuths).any()) or renders, bool(meshes))
+    one_object = len(meshes) == 1 and config.mesh_unit is not None
     asks_meshes = meshes and None in (config.mirror, config.symmetry)
-    of_meshes = find_symmetry(meshes) if asks_meshes else Symmetry(True, 1)
+    of_meshes = find_symmetry(meshes, with_colours=one_object) if asks_meshes else Symmetry(True, 1)
     symmetry = config.symmetry or of_meshes.turns
     per_turn, parts = _views_per_turn(config, objects, renders), (_PARTS_2D, _PARTS_3D)
     if config.features == "deep":
@@ -82,7 +83,7 @@ def resolve_setup(
         height_spread=augmentation.height_spread if len(meshes) > 1 else 0.0,
         renderings=_rendering_count(config, objects, len(elevations)) if renders else 0,
         config=config,
-        one_object=len(meshes) == 1 and config.mesh_unit is not None,
+        one_object=one_object,
         length=length,
     )
 
