@@ -135,9 +135,10 @@ class Score:
         angles.append(f"{np.mean(errors > 135):.1%}")
         if not is_tracked:
             return ["", "", "", *angles]
-        metrics = ["idf1", "num_switches"]
-        table = motmetrics.metrics.create().compute_many(self.identities, metrics, generate_overall=True)
-        idf1, switches = table[metrics].iloc[-1]
+        table = motmetrics.metrics.create().compute_many(
+            self.identities, metrics=["idf1", "num_switches"], generate_overall=True
+        )
+        idf1, switches = table.loc["OVERALL"]
         return [f"{100 * idf1:.1f}", f"{switches:.0f}", str(self.reversals), *angles]
 
 

@@ -59,3 +59,11 @@ def test_real_labels_project_onto_their_boxes(shared_data):
     x, y, z = picture.calibration.intrinsics.matrix @ cars.positions.T
     centres = np.column_stack([x / z, y / z])
     assert len(cars) > 4 and ((cars.boxes[:, :2] < centres) & (centres < cars.boxes[:, 2:])).all()
+
+
+def test_a_spreadsheets_frames_and_tracks_are_read(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "image;label;x1;y1;x2;y2;Frame;Time;Track ID\na.jpg;car;1;2;30;40;3.0;0,5;7.0\n"
+    )
+    (picture,) = load_dataset(tmp_path / "a.csv")
+    assert (picture.frame, picture.time, picture.objects.tracks.tolist()) == (3, 0.5, [7])

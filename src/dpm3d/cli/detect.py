@@ -181,7 +181,7 @@ def detect(
         raise Exit(1)
     if fps and has_video(pictures):
         raise InputError("--fps is for folders of frames; a video has its own times")
-    sources = [*model_paths(model), *inputs, *filter(None, [boxes, camera and Path(camera)])]
+    sources = [*model_paths(model), *inputs, *map(Path, filter(None, [boxes, camera]))]
     sources += (files := [path_of(picture) for picture in pictures])
     unreadable = batch.failures
     given = batch.given = GivenBoxes.read(boxes, pictures) if boxes else None
@@ -203,7 +203,12 @@ def detect(
         mot.check_sequence_count(len(set(map(sequence_path, pictures))))
     total = None if has_video(pictures) else len(pictures)
     sink = ResultsOutput(
-        output, format, overwrite, are_frames or total is None, given and pictures, bool(batch.tracking)
+        output,
+        format,
+        overwrite,
+        are_frames or total is None,
+        pictures if given else None,
+        bool(batch.tracking),
     )
     sink.check(sources)
     if tracks:

@@ -27,6 +27,8 @@ _VIDEO_ENDINGS = frozenset(
 _TIMED_FROM_ZERO = ("flv", "matroska,webm", "asf")
 """Formats whose stated duration includes the time before the first frame."""
 _USUAL_FPS = 25.0
+_CLOCK_RATE = 1000
+"""For a file without a steady rate, such as a browser's recording, FFmpeg gives that of its timestamps."""
 _LOG_SETTINGS_LOCK = threading.Lock()
 
 
@@ -97,7 +99,8 @@ def is_video(path: Path) -> bool:
 def read_video(path: PathLike) -> Video:
     """Check that a file holds a video. The frames are decoded as they are asked for."""
     with _open(Path(path)) as (container, stream):
-        fps = float(stream.guessed_rate or stream.average_rate or _USUAL_FPS)
+        rates = (stream.guessed_rate, stream.average_rate)
+        fps = float(next((rate for rate in rates if rate and rate < _CLOCK_RATE), _USUAL_FPS))
         sound_duration = (container.duration or 0) / av.time_base if container.streams.audio else 0
         if container.format.name in _TIMED_FROM_ZERO:
             sound_duration -= float((stream.start_time or 0) * (stream.time_base or 0))

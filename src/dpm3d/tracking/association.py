@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import norfair
 import numpy as np
 
-from dpm3d.arrays import Floats, Ints, Mask
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
 
@@ -56,7 +56,10 @@ class Associator:
         """For each row, a number that is its object's alone. `steps` have passed since the last frame."""
         for _ in range(min(steps - 1, self.max_gap + 1)):
             self._tracker.update()
-        centres, sides = boxes.centres(found.boxes), np.maximum(boxes.sizes(found.boxes), 1)
+        centres, sides = (
+            boxes.centres(found.boxes).astype(np.float64),
+            np.maximum(boxes.sizes(found.boxes), 1),
+        )
         self._tracker.update(
             [
                 norfair.Detection(centres[row, None], data=_Row(row, sides[row], is_weak[row]), label=label)
@@ -76,7 +79,7 @@ class _MatchCost(norfair.Distance):
     Unlike overlap, it reaches further where the prediction is unsure: for a new or long hidden object.
     """
 
-    def get_distances(self, objects: Sequence[Any], candidates: Sequence[Any] | None) -> Floats:
+    def get_distances(self, objects: Sequence[Any], candidates: Sequence[Any] | None) -> Array:
         if not objects or not candidates:
             return np.empty((len(candidates or ()), len(objects)))
         sides = np.array([each.data.sides for each in candidates])[:, None]

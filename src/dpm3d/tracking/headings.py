@@ -46,7 +46,9 @@ def _turn(rate: float) -> Floats:
     step = PHASES[1]
     misses = viewpoints.difference(PHASES[:, None], PHASES + rate) / step
     shares = {-1: _JITTER, 0: 1 - 2 * _JITTER, 1: _JITTER}
-    return np.sum([share * np.maximum(1 - np.abs(misses - by), 0) for by, share in shares.items()], axis=0)
+    moves = [share * np.maximum(1 - np.abs(misses - by), 0) for by, share in shares.items()]
+    probabilities: Floats = np.sum(moves, axis=0)
+    return probabilities
 
 
 _PRIOR = _rate_probabilities(np.zeros(1), np.array(_USUAL_RATE), 1) * np.ones(len(PHASES))
@@ -60,7 +62,7 @@ class HeadingFilter:
     """What one track's frames so far say of its heading."""
 
     def __init__(self) -> None:
-        self._belief = _PRIOR
+        self._belief: Floats = _PRIOR
         self._step: int | None = None
         self._phase = np.nan
 
@@ -89,12 +91,13 @@ def _likelihoods(densities: Floats) -> Floats:
     densities = densities.astype(float) ** _TEMPERING
     densities = densities / densities.sum(axis=1, keepdims=True)
     opposite = np.roll(densities, len(PHASES) // 2, axis=1)
-    return (1 - _REVERSED) * densities + _REVERSED * opposite + _UNRELATED / len(PHASES)
+    likelihoods: Floats = (1 - _REVERSED) * densities + _REVERSED * opposite + _UNRELATED / len(PHASES)
+    return likelihoods
 
 
 def _futures(likelihoods: Floats, gaps: Ints) -> Sequence[Floats]:
     """For each frame, the likelihood of the later ones in each state."""
-    futures = [np.ones(_PRIOR.shape)]
+    futures: list[Floats] = [np.ones(_PRIOR.shape)]
     for likelihood, gap in zip(likelihoods[:0:-1], gaps[:0:-1], strict=True):
         future = futures[-1] * likelihood
         for _ in range(gap):

@@ -196,6 +196,7 @@ def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Pic
 def _with_position(picture: Picture, positions: set[tuple[str, str]]) -> Picture:
     """Other tools mean other things by these columns, so they count only as one number a picture."""
     (frame, time), *others = positions
+    frame, time = frame.removesuffix(".0"), time.replace(",", ".")
     if others or not frame.isdecimal():
         return picture
     return replace(picture, frame=int(frame), time=float(time) if _SECONDS.fullmatch(time) else None)
