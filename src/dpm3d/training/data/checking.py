@@ -56,6 +56,9 @@ def check_data(
         if lost := next((picture for picture in dataset if picture.path is None), None):
             raise InputError(f"{dataset.source or 'the data'}: no picture file was found for '{lost.name}'")
         require_stated_sizes(dataset)
+    for label in sources.labels:
+        for warning in chain(*(label_warnings(dataset, label) for dataset in sources.teaching(label))):
+            _log.warning("%s", warning)
     backgrounds = dict.fromkeys(path for paths in sources.backgrounds.values() for path in paths)
     listed = [*chain(*sources.datasets), *(Picture(str(path), path) for path in backgrounds)]
     paths = [picture.path for picture in listed if picture.path]
@@ -84,8 +87,6 @@ def _images_for(label: str, sources: Sources, pictures: Sequence[Picture]) -> li
     images, start, teaching = [], 0, set(map(id, sources.teaching(label)))
     for dataset in sources.datasets:
         if id(dataset) in teaching:
-            for warning in label_warnings(dataset, label):
-                _log.warning("%s", warning)
             neighbour = NEIGHBOURS.get(label.casefold()) if dataset.format == "kitti" else None
             numbers = range(start, start + len(dataset))
             images += [
