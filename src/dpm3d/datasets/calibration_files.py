@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import yaml
 from numpy.typing import ArrayLike
 
 from dpm3d.arrays import Floats
@@ -90,6 +89,8 @@ def _entries(document: Any) -> Iterable[tuple[str, Any]]:
 
 def _parse_yaml(text: str) -> Any:
     """Every value stays text, whatever its tag. OpenCV's first line is not YAML, and ROS ends with a rule."""
+    import yaml  # slow to import
+
     try:
         return yaml.load(text.removeprefix("%YAML:1.0").removesuffix("---"), yaml.BaseLoader)
     except yaml.YAMLError as error:

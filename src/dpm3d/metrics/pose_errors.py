@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from dpm3d.arrays import Floats
 from dpm3d.metrics.matches import Matches
@@ -39,6 +38,8 @@ class PoseErrors(NamedTuple):
 
 def pose_errors(matches: Matches, symmetries: Floats | None) -> PoseErrors:
     """`symmetries` are the data set's own, (S, 3, 3). Without any, those about the vertical axis count."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
     found = matches.found.objects[matches.true]
     truth = matches.truth.objects[matches.matched_gt[matches.true]]
     if symmetries is None or len(symmetries) == 1:

@@ -6,7 +6,6 @@ that is what decides how the object looks. Every function takes any leading shap
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from dpm3d.arrays import Floats
 from dpm3d.structures import viewpoints
@@ -36,6 +35,8 @@ def angles_between(first: Floats, second: Floats) -> Floats:
 
 def quaternions_of(rotations: Floats) -> Floats:
     """(N, 4): w, x, y and z, with w not negative."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
     quaternions, known = np.full((len(rotations), 4), np.nan), np.isfinite(rotations).all(axis=(1, 2))
     if known.any():
         quaternions[known] = Rotation.from_matrix(rotations[known]).as_quat(canonical=True)[:, [3, 0, 1, 2]]
@@ -44,6 +45,8 @@ def quaternions_of(rotations: Floats) -> Floats:
 
 def rotation_of(quaternion: ArrayLike) -> Floats:
     """From w, x, y and z."""
+    from scipy.spatial.transform import Rotation
+
     rotation: Floats = Rotation.from_quat(np.roll(quaternion, -1)).as_matrix()
     return rotation
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from dpm3d.arrays import Floats
 from dpm3d.datasets.calibration_files import calibration_of
@@ -108,6 +107,8 @@ def _object_models(scene: Path) -> dict[str, _ObjectModel]:
 
 
 def _object_model(info: Mapping[str, Any]) -> _ObjectModel:
+    from scipy.spatial.transform import Rotation  # slow to import
+
     low, size = (np.array([parse_number(info[f"{key}_{axis}"]) for axis in "xyz"]) for key in ("min", "size"))
     flips = np.array([np.eye(4).ravel(), *info.get("symmetries_discrete", [])], float).reshape(-1, 4, 4)
     angles = np.linspace(0, 2 * np.pi, _TURNS_OF_ROUND_OBJECTS, endpoint=False)
