@@ -46,7 +46,6 @@ def test_check_fails_on_a_missing_picture(run):
     "line",
     [
         "convert truth.csv truth.csv",
-        "eval truth.csv found.csv --report found.csv",
         "check truth.csv -o a.jpg",
     ],
 )

@@ -16,7 +16,10 @@ def test_the_commands_load_no_heavy_library_until_they_run():
 def test_the_shell_completes_options():
     asking = {"_DPM3D_COMPLETE": "complete_bash", "COMP_WORDS": "dpm3d detect --dr", "COMP_CWORD": "2"}
     command = [sys.executable, "-c", "from dpm3d.cli import app; app(prog_name='dpm3d')"]
-    assert subprocess.check_output(command, env=os.environ | asking, text=True).split() == ["--draw"]
+    assert subprocess.check_output(command, env=os.environ | asking, text=True).split() == [
+        "--draw",
+        "--draw-parts",
+    ]
 
 
 def test_a_closed_pipe_gives_no_traceback(thing, tmp_path):

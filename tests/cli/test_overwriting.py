@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from dpm3d import Detector
 from dpm3d.geometry import synthetic
 from dpm3d.io.images import find_images, read_image
 from dpm3d.training import api
 from dpm3d.training.postfit import cascade_thresholds
+from support.models import random_2d_model
 from support.videos import wipe_packet, write_video
 
 pytestmark = pytest.mark.usefixtures("inputs")
@@ -29,7 +31,7 @@ COMMANDS = {
     "out/axes.png": RENDER,
     "out/images/edges-000-0001.png": RENDER,
     "out/sheet.jpg": "check truth.csv --sheet out/sheet.jpg",
-    "out/model.png": "show thing.safetensors -o out/model.png",
+    "out/model.png": "show flat.safetensors -o out/model.png",
     "out/report.html": "eval truth.csv thing.safetensors --report out/report.html",
     "out/new.safetensors": "train truth.csv --label thing -o out/new.safetensors",
     "out/fast.safetensors": "calibrate thing.safetensors truth.csv -o out/fast.safetensors",
@@ -46,6 +48,7 @@ def inputs(command, thing, photos, monkeypatch):
     Path("truth.csv").write_text("image,label,x1,y1,x2,y2,azimuth\nphotos/00.png,thing,5,5,60,50,0\n")
     Path("mesh.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\nf 1 3 4\nf 2 3 4\n")
     write_video(Path("clip.mp4"), map(read_image, photos), codec="mjpeg")
+    Detector(random_2d_model(pairs=1, parts=1)).save("flat.safetensors")
     shutil.copy(CAR, "car.jpg")
     # What is learned does not matter here, and learning is slow.
     monkeypatch.setattr(api, "train", lambda _, output, **__: thing.save(output))

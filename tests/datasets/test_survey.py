@@ -90,7 +90,7 @@ def test_azimuths_left_at_a_tools_default_are_pointed_out(azimuths, columns, war
 def test_train_and_eval_refuse_a_picture_of_another_size_than_its_labels_state(tmp_path):
     write_files(tmp_path, {"a.jpg": None})
     data = Dataset((Picture("a.jpg", tmp_path / "a.jpg", Objects([[0, 0, 50, 50]], "car"), (80, 100)),))
-    for use in (lambda: evaluate(data, data), lambda: train(data, label="car")):
+    for use in (lambda: evaluate(data, data), lambda: train(data, label="car", features="hog")):
         with pytest.raises(InputError, match="is 100 x 80, but its labels say 80 x 100"):
             use()
 
@@ -98,5 +98,9 @@ def test_train_and_eval_refuse_a_picture_of_another_size_than_its_labels_state(t
 def test_train_names_an_oddly_shaped_box_before_it_reads_a_picture(tmp_path, caplog):
     data = signs([[0, 0, 70, 60]] * 11 + [[0, 0, 17, 51]])
     with pytest.raises((InputError, FileNotFoundError)):
-        train(Dataset(tuple(replace(own, path=tmp_path / own.name) for own in data)), label="sign")
+        train(
+            Dataset(tuple(replace(own, path=tmp_path / own.name) for own in data)),
+            label="sign",
+            features="hog",
+        )
     assert "17 x 51 in 11.jpg" in caplog.text

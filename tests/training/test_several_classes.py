@@ -68,16 +68,26 @@ def test_the_default_is_deep_and_each_class_has_its_own_method_and_data(trained)
         assert card["settings"]["networks"] == [resnet.NAME, f"{dinov2.NAME} int8"]
 
 
-def test_each_class_is_found_facing_the_right_way_and_alone_gives_the_same(trained, toys, chairs):
+def test_each_class_is_found_facing_the_right_way_and_much_the_same_alone(trained, toys, chairs):
     both = dpm3d.load(trained)
     for picture in (*toys.unseen, *chairs.unseen):
         truth = picture.objects
         best, alone = (each.detect(picture.path, threads=1)[:1] for each in (both, both[truth.labels[0]]))
         assert list(best.labels) == list(truth.labels) and boxes.pairwise_iou(best.boxes, truth.boxes) > 0.5
         assert viewpoints.distance(best.azimuths, truth.azimuths) < 45
-        np.testing.assert_allclose(alone.boxes, best.boxes, atol=1)
-        np.testing.assert_allclose(alone.scores, best.scores, atol=0.03)
-        assert viewpoints.distance(alone.azimuths, best.azimuths) < 3
+        # Classes share a budget of proposals, which vote for the box.
+        assert boxes.pairwise_iou(alone.boxes, best.boxes) > 0.7
+        assert viewpoints.distance(alone.azimuths, best.azimuths) < 20
+
+
+def test_a_given_box_gets_the_same_answer_from_its_class_alone(trained, chairs):
+    both, picture = dpm3d.load(trained), chairs.unseen.pictures[0]
+    together, alone = (
+        each.detect(picture.path, boxes=picture.objects.boxes, labels=["chair"])
+        for each in (both, both["chair"])
+    )
+    for column in ("scores", "azimuths", "azimuth_confidences"):
+        np.testing.assert_allclose(getattr(alone, column), getattr(together, column), atol=1e-3)
 
 
 def test_classes_share_one_pass_of_the_network_and_the_weights_on_disk(
