@@ -1,6 +1,6 @@
 """Measure `dpm3d label`: how fast its head learns from true labels, and how soon the next crop shows.
 
-Run it from the repository's root, as `PYTHONPATH=tests python benchmarks/labelling.py`.
+`latency` borrows the tests' browser, so it needs `PYTHONPATH=tests`.
 """
 
 import itertools

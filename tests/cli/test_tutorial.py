@@ -1,6 +1,9 @@
 # ruff: noqa: F811
+import json
 import re
 import shutil
+import urllib.request
+from functools import partial
 from pathlib import Path
 
 from support.toys import LABEL, toys  # noqa: F401
@@ -8,23 +11,39 @@ from support.toys import LABEL, toys  # noqa: F401
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 
-def export_as_cvat(dataset, folder):
-    (folder / "images").mkdir(parents=True)
-    entries = []
-    for picture in dataset:
-        shutil.copy(picture.path, folder / "images")
-        (x1, y1, x2, y2), (width, height) = picture.objects.boxes[0], picture.size
-        entries.append(
-            f'<image name="{picture.name}" width="{width}" height="{height}">'
-            f'<box label="{LABEL}" occluded="0" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}">'
-            f'<attribute name="azimuth">{picture.objects.azimuths[0]}</attribute></box></image>'
-        )
-    (folder / "annotations.xml").write_text(f"<annotations>{''.join(entries)}</annotations>")
+def label_as(datasets, address):
+    """Send what the page would for the true boxes and azimuths of the next data set, and finish."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(path, body):
+        with opener.open(f"{address}{path}?tab=1", json.dumps(body).encode()) as response:
+            return json.load(response)
+
+    truth, names = (
+        {picture.path.name: picture.objects for picture in datasets.pop(0)},
+        post("open", {})["names"],
+    )
+    try:
+        for at, objects in enumerate(map(truth.get, names)):
+            box = {
+                "id": "a",
+                "picture": at,
+                "label": LABEL,
+                "box": objects.boxes[0].tolist(),
+                "box_status": "set",
+            }
+            direction = {"azimuth": objects.azimuths[0], "azimuth_status": "set"}
+            post("changes", [{"picture": at, "put": [box | direction], "reviewed": True}])
+    finally:
+        post("finish", {})
 
 
-def test_every_command_of_the_tutorial_works(toys, tmp_path, command):
-    export_as_cvat(toys.photos, tmp_path / "train")
-    export_as_cvat(toys.unseen, tmp_path / "test")
+def test_every_command_of_the_tutorial_works(toys, tmp_path, command, monkeypatch):
+    for name, dataset in (("train", toys.photos), ("test", toys.unseen)):
+        (folder := tmp_path / "photos" / name).mkdir(parents=True)
+        for picture in dataset:
+            shutil.copy(picture.path, folder)
+    monkeypatch.setattr("webbrowser.open", partial(label_as, [toys.photos, toys.unseen]))
     shutil.copy(toys.mesh, tmp_path)
     blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL)
     for line in "".join(blocks).splitlines():

@@ -112,6 +112,7 @@ export class BoxesStep {
       azimuth: null,
       azimuth_status: "",
       proposed_azimuth: null,
+      difficult: false,
     };
     this.#drag = { start: this.#pointer, ...(grip.each && !event.shiftKey ? grip : { each, sides: [2, 3] }) };
   }

@@ -48,7 +48,7 @@ export class DirectionsStep {
   get hint() {
     const answers = this.labels.ofLabel().filter((each) => each.azimuth !== null).length;
     return answers < ENOUGH_ANSWERS
-      ? "Which way does it face? Click the dial, or press a key beside it. After a few answers, proposals begin."
+      ? "Which way does it face? Click the dial, or press a key beside it. Proposals are learned from your answers."
       : "The hardest come first, so the other proposals are better than these. The grid accepts many at once.";
   }
 
