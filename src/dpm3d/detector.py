@@ -162,7 +162,8 @@ class Detector:
                 raise InputError("each given box must lie within 10⁹ pixels, with x1 ≤ x2 and y1 ≤ y2")
             named = np.array([known.labelled(label) for label in self.labels])
             found = pipeline.at_boxes(source, known.boxes, named | ~named.any(axis=0))
-        whole = read_image(image) if main and calibration else pixels
+        has_mesh = any(model.shape and model.shape.mesh for model in self.models)
+        whole = read_image(image) if main and calibration and sharpen and has_mesh else pixels
         found = estimate_poses(
             self._placers,
             found,
