@@ -25,7 +25,7 @@ def random_solid(rng: Generator) -> Mesh:
         piece.vertices = turn.apply(piece.vertices * rng.uniform(0.25, 1, 3)) + rng.normal(0, 0.22, 3) * (
             number > 0
         )
-    whole = trimesh.util.concatenate(pieces)
+    whole: trimesh.Trimesh = sum(pieces[1:], pieces[0])
     materials = Material(), Material(texture=plain_texture(np.full(3, rng.random())))
     face_materials = np.repeat(rng.random(len(pieces)) < 0.25, [len(piece.faces) for piece in pieces])
-    return Mesh("distractor", normalised(whole.vertices), whole.faces, materials, face_materials)
+    return Mesh("distractor", normalised(whole.vertices), whole.faces, materials, face_materials.astype(int))

@@ -43,11 +43,13 @@ _COLOUR_BINS = 16
 _MIN_NOISE = 0.012
 _REACH = 5
 """Pixels either side of the outline within which it looks for the object's edge."""
-_EDGE_WEIGHT = 2.0
+_EDGE_WEIGHT = 4.0
 _OUTLINE_SAMPLES, _INSIDE_SAMPLES, _SCORE_SAMPLES = 30, 60, 60
 """Neighbouring pixels err alike, so an object counts as only this many independent measurements."""
 _DAMPING = 3.0
 _MIN_PIXELS = 40
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_OPPONENT = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]], np.float32)
 
 
 class _Pose(NamedTuple):
@@ -65,7 +67,7 @@ class _Crop:
     """(H, W, 3) in 0..1."""
     in_picture: Mask
     edges: Floats
-    """(2, H, W, 3): the colours' gradients along x and y."""
+    """The colours' gradients."""
     surroundings: Floats
     """(H, W): the log density of each pixel's colour among those around the object."""
     intrinsics: Intrinsics
@@ -112,8 +114,10 @@ class MeshAligner:
         covered = (rasterise(self._mesh, _camera(pose, intrinsics, (width, height))).faces >= 0).astype(
             np.uint8
         )
-        outside = in_picture & (cv2.dilate(covered, None, iterations=round(0.06 * size)) == 0)
-        edges = np.stack(np.gradient(colours, axis=(1, 0)))
+        outside = in_picture & (
+            cv2.dilate(covered, np.ones((3, 3), np.uint8), iterations=round(0.06 * size)) == 0
+        )
+        edges = _gradients(colours)
         return _Crop(colours, in_picture, edges, _log_densities(colours, outside), intrinsics, size)
 
     def _descend(self, crop: _Crop, first: _Pose, pose: _Pose, iterations: int) -> tuple[float, _Pose]:
@@ -161,7 +165,7 @@ class MeshAligner:
         softened = cv2.GaussianBlur(covered.astype(np.float32), (0, 0), 1.0)
         is_inside = (cv2.erode(covered.astype(np.uint8), _CROSS) > 0)[at]
         on_outline = np.flatnonzero(~is_inside)
-        outward = -np.stack(np.gradient(softened, axis=(1, 0)), axis=-1)[at][on_outline]
+        outward = -_gradients(softened)[at][on_outline]
         outward /= np.maximum(np.linalg.norm(outward, axis=1, keepdims=True), 1e-6)
         places = np.column_stack([columns, rows])[on_outline]
         moves, variances, sharpness = _outline_moves(crop, gains, places, outward)
@@ -169,7 +173,7 @@ class MeshAligner:
         weights = _OUTLINE_SAMPLES / max(len(moves), 1) / (variances + moves**2 / 4)
         normal, gradient = slopes.T * weights @ slopes, slopes.T @ (weights * moves)
 
-        shading = np.stack(np.gradient(image @ whitening, axis=(1, 0)), axis=-1)[at]
+        shading = _gradients(image @ whitening)[at]
         slopes = -(shading @ motions).reshape(-1, 6)
         trust = (1 - _HIDDEN_SHARE * np.exp(-gains[at])) * (softened[at] > 0.9)
         weights = np.repeat(trust * _INSIDE_SAMPLES / crop.size**2, 3)
@@ -179,7 +183,9 @@ class MeshAligner:
         return float(likelihood), normal, gradient
 
 
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+def _gradients(image: Array) -> Floats:
+    """Along x and y, on a new last axis."""
+    return np.stack([np.gradient(image, axis=1), np.gradient(image, axis=0)], axis=-1)
 
 
 def _camera(pose: _Pose, intrinsics: Intrinsics, size: tuple[int, int]) -> Camera:
@@ -192,7 +198,7 @@ def _camera(pose: _Pose, intrinsics: Intrinsics, size: tuple[int, int]) -> Camer
 def _sampled(pixels: Pixels, places: Floats) -> tuple[Floats, Mask]:
     """The colours at a grid of places, without aliasing, and which places lie in the picture."""
     size = np.array(pixels.shape[1::-1])
-    in_picture = ((places >= 0) & (places <= size)).all(axis=2)
+    in_picture = np.asarray(((places >= 0) & (places <= size)).all(axis=2))
     low = places.min(axis=(0, 1)).clip(0, size - 1).astype(int)
     high = (places.max(axis=(0, 1)) + 2).clip(low + 1, size).astype(int)
     stride = max(float(np.linalg.norm(places[0, 1] - places[0, 0])), 1)
@@ -211,10 +217,7 @@ def _log_densities(colours: Floats, among: Mask) -> Floats:
     counts = np.histogramdd(cells[among.ravel()], [np.arange(_COLOUR_BINS + 1) - 0.5] * 3)[0]
     densities = gaussian_filter(counts, 0.6) / max(among.sum(), 1) * (_COLOUR_BINS - 1) ** 3
     found: Floats = map_coordinates(densities, cells.T, order=1) * abs(np.linalg.det(_OPPONENT))
-    return np.log(found + 0.3).reshape(among.shape).astype(np.float32)
-
-
-_OPPONENT = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]], np.float32)
+    return np.asarray(np.log(found + 0.3).reshape(among.shape), np.float32)
 
 
 def _relit(albedos: Floats, normals: Floats, observed: Floats, surroundings: Floats) -> tuple[Floats, Floats]:
@@ -273,7 +276,7 @@ def _outline_moves(
         grid = (places[:, None] + (steps[:, None] + shift) * outward[:, None]).astype(np.float32)
         return cv2.remap(image, grid[..., 0], grid[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-    dx, dy = (along(each, 0.5) for each in crop.edges)
+    dx, dy = (along(crop.edges[..., axis], 0.5) for axis in range(2))
     crossing = np.linalg.norm(dx * outward[:, :1, None] + dy * outward[:, 1:, None], axis=2)
     edges = _EDGE_WEIGHT * crossing / (np.sqrt((dx**2 + dy**2).sum(axis=2)) + 0.04)
     chances = softmax(0.5 * along(gains, 0).cumsum(axis=1) + edges - (steps / _REACH) ** 2, axis=1)

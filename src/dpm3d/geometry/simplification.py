@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import trimesh
 
 from dpm3d.arrays import Floats, Ints
 from dpm3d.geometry.mesh import Mesh
@@ -50,10 +49,13 @@ def _clustered(vertices: Floats, faces: Ints) -> tuple[Floats, Ints, Ints]:
     """Vertex clustering on the finest grid that leaves few enough faces. Also gives which faces are left."""
     grid = _FINEST_GRID if len(faces) > MAX_FACES else 100_000
     while True:
-        _, cluster = trimesh.grouping.unique_rows(np.rint(vertices * grid).astype(int))
+        cells = np.ravel_multi_index(
+            np.rint((vertices - vertices.min(axis=0)) * grid).astype(int).T, [2 * grid] * 3
+        )
+        cluster = np.unique(cells, return_inverse=True)[1]
         ordered = np.sort(cluster[faces], axis=1)
         whole = np.flatnonzero((np.diff(ordered, axis=1) > 0).all(axis=1))
-        kept = np.sort(whole[trimesh.grouping.unique_rows(ordered[whole])[0]])
+        kept = np.sort(whole[np.unique(ordered[whole], axis=0, return_index=True)[1]])
         if len(kept) <= MAX_FACES:
             sums = np.column_stack([np.bincount(cluster, axis) for axis in vertices.T])
             return sums / np.bincount(cluster)[:, None], cluster[faces[kept]], kept

@@ -51,12 +51,10 @@ class _SampledSurface:
         # Unlike the box's centre, the centroid lies on a tripod's axis, and a kickstand hardly moves it.
         centroid = shape.centroid
         points, faces = trimesh.sample.sample_surface(shape, _SURFACE_SAMPLES, seed=1)
-        queries, colours = (
-            outer_points(mesh, np.random.default_rng(0))[:_QUERY_POINTS],
-            np.empty((len(points), 0)),
-        )
+        queries = outer_points(mesh, np.random.default_rng(0))[:_QUERY_POINTS]
+        colours: Floats = np.empty((len(points), 0))
         if with_colours:
-            weights = trimesh.triangles.points_to_barycentric(shape.triangles[faces], points)
+            weights = trimesh.triangles.points_to_barycentric(shape.triangles[faces], points)  # type: ignore[no-untyped-call]
             colours = colours_at(mesh, faces, np.nan_to_num(weights)).T * (_TOLERANCE / _COLOUR_TOLERANCE)
         self._surface, self._queries = KDTree(np.hstack([points - centroid, colours])), queries - centroid
         self._colours = colours[KDTree(points).query(queries)[1]] if with_colours else colours[: len(queries)]

@@ -110,7 +110,9 @@ def render_negatives(
     """Write pictures of distractors alone."""
     rng = np.random.default_rng(seed)
     paths = [folder / f"clutter-{number:04d}.jpg" for number in range(count)]
-    jobs = [(path, backgrounds[rng.integers(len(backgrounds))], int(rng.integers(2**63))) for path in paths]
+    jobs = [
+        (path, backgrounds[int(rng.integers(len(backgrounds)))], int(rng.integers(2**63))) for path in paths
+    ]
     return list(workers.map(_write_clutter, jobs))
 
 

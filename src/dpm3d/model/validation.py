@@ -158,7 +158,7 @@ def _check_shape(shape: Shape) -> None:
         check_array("its mesh's origin", mesh.from_file, (4, 4))
         fits = mesh.faces.shape[1:] == (3,) and mesh.colours.shape == mesh.faces.shape and mesh.faces.size > 0
         _require(
-            fits and (mesh.faces.dtype.kind, mesh.colours.dtype) == ("i", np.uint8), "its mesh is damaged"
+            fits and mesh.faces.dtype.kind == "i" and mesh.colours.dtype == np.uint8, "its mesh is damaged"
         )
         _require(mesh.faces.min() >= 0 and mesh.faces.max() < len(mesh.vertices), "its mesh is damaged")
 

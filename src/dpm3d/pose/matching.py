@@ -212,7 +212,7 @@ def _correspondences(model: Model, seen: Sighting, anchors: Floats) -> Correspon
         boxes.centres(all_boxes[1:]),
         _PART_ERROR * boxes.sizes(all_boxes[-1]).max(),
         all_boxes[0],
-        np.where(np.isfinite(angles), angles, (0, np.mean(model.elevations), 0)),
+        np.where(np.isfinite(angles), angles, (0, float(np.mean(model.elevations)), 0)),
         np.where(is_refined, _REFINED_ANGLE_ERRORS, _ANGLE_ERRORS),
         calibration.intrinsics if calibration else None,
     )

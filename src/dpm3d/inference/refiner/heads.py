@@ -49,7 +49,7 @@ def decode_deltas(rois: Floats, outputs: Floats) -> Floats:
 
 def encode_rolls(rolls: Floats) -> Floats:
     angles = np.radians(rolls)
-    return _ROLL_RADIUS * np.column_stack([np.cos(angles) - 1, np.sin(angles)])
+    return np.column_stack([_ROLL_RADIUS * (np.cos(angles) - 1), _ROLL_RADIUS * np.sin(angles)])
 
 
 def decode_rolls(outputs: Floats) -> Floats:
