@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv, given Python 3.11 or later.
+# Every target sets up what it needs in .venv, given Python 3.14.
 PYTHON ?= python3
 BIN := .venv/bin
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -43,7 +43,7 @@ class Shot(NamedTuple):
     silhouette: Array
 
     @classmethod
-    def rendered(cls, mesh: Mesh, camera: Camera, pixels: Pixels) -> "Shot":
+    def rendered(cls, mesh: Mesh, camera: Camera, pixels: Pixels) -> Shot:
         return cls(
             pixels, camera.project(mesh.vertices), np.isfinite(render_depth(mesh, camera)).astype(np.uint8)
         )
@@ -53,7 +53,7 @@ class Shot(NamedTuple):
         return np.r_[self.points.min(axis=0), self.points.max(axis=0)]
 
 
-Estimator: TypeAlias = Callable[[Shot, Shot], Floats | None]
+type Estimator = Callable[[Shot, Shot], Floats | None]
 """A pair's fundamental matrix, or None for a failure."""
 
 

@@ -1,14 +1,13 @@
 """Our figures beside the paper's."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from dpm3d.io.text_tables import text_table
 from dpm3d.metrics.results import HEADLINES, LabelResult, figure_text
 from reproduce.experiment import Experiment
 from reproduce.tables import Published
 
-Row: TypeAlias = dict[str, object]
+type Row = dict[str, object]
 """Cells by the titles of their columns."""
 
 _AP_RULES = {"ap_voc07": "AP 11pt", "ap_voc12": "AP area"}

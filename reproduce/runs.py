@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, get_args
 
 from dpm3d import InputError
 from dpm3d.model.model import Appearance
 from dpm3d.training.config import FeatureKind
 from dpm3d.training.methods import METHODS, MethodName
 
-Training: TypeAlias = Literal["real", "mixed"]
+Training = Literal["real", "mixed"]
 _NAMES = {
     "method": tuple(METHODS),
     "appearance": get_args(Appearance),

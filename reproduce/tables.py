@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 from reproduce.runs import Run, parse_setting
 
 MEAN = "mean"
-Published: TypeAlias = Mapping[str, str]
+type Published = Mapping[str, str]
 """A paper's figures by name, with the digits that it prints."""
 
 _SETTINGS = {spec.name for spec in fields(Run)}

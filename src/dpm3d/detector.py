@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,7 @@ from dpm3d.structures.objects import Objects
 from dpm3d.tracking.sources import FramesLike, open_frames
 from dpm3d.tracking.tracker import Tracker
 
-_Mode: TypeAlias = tuple[bool, float | None, bool]
+type _Mode = tuple[bool, float | None, bool]
 _FARTHEST = 1e9
 
 
@@ -70,7 +70,7 @@ class Detector:
     def __repr__(self) -> str:
         return f"Detector({', '.join(f'{model.label}: {len(model.views)} views' for model in self.models)})"
 
-    def __getitem__(self, label: str) -> "Detector":
+    def __getitem__(self, label: str) -> Detector:
         """The detector of one of its classes."""
         for model in self.models:
             if model.label.casefold() == label.casefold():

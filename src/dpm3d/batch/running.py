@@ -8,7 +8,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from dpm3d.structures.objects import Objects
 
 _PARTS, _DENSITIES = ("parts", "parts_3d", "cuboids"), "azimuth_densities"
 """The columns that only drawing needs, and the one that only tracking does. No result file holds them."""
-_Results: TypeAlias = Generator[Picture, None, None]
+type _Results = Generator[Picture]
 _log = logging.getLogger(__name__)
 
 

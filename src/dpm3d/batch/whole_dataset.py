@@ -28,7 +28,7 @@ def detect_pictures(
     threads: int | None = None,
     cluster: Any = None,
     **options: Unpack[SearchOptions],
-) -> Generator[Picture, None, None]:
+) -> Generator[Picture]:
     """The pictures of `detect_dataset`, each as soon as it is done."""
     paths = [path_of(picture) for picture in dataset]
     if missing := [path for path in paths if not path.is_file()]:

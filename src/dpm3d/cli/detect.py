@@ -229,7 +229,7 @@ def detect(
     _conclude(batch, len(pictures) + unreadable, written, draw)
 
 
-def _conclude(batch: "Batch", inputs: int, output: Path | None, draw: Path | None) -> None:
+def _conclude(batch: Batch, inputs: int, output: Path | None, draw: Path | None) -> None:
     places = " and ".join(str(place) for place in (output, draw) if place)
     if places and (output or batch.detections or batch.failures < inputs):
         _log.info("Wrote %d detection%s to %s.", batch.detections, "s" * (batch.detections != 1), places)

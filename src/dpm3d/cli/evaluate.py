@@ -132,7 +132,7 @@ def evaluate(
         record_output(report)
 
 
-def _named_detector(name: str) -> "Detector | None":
+def _named_detector(name: str) -> Detector | None:
     """None where the name can only mean results, which then explain their own faults."""
     from dpm3d.datasets import is_dataset
 
@@ -147,7 +147,7 @@ def _named_detector(name: str) -> "Detector | None":
     return load(name)
 
 
-def _scored_classes(detector: "Detector", truth: "Dataset", label: str | None) -> dict[str, "Model"]:
+def _scored_classes(detector: Detector, truth: Dataset, label: str | None) -> dict[str, Model]:
     """The classes to score, by the truth's names for what they find."""
     if len({name.casefold() for name in detector.labels}) < len(detector.labels):
         raise InputError(f"scoring needs one model for each label, not {', '.join(detector.labels)}")
@@ -167,12 +167,12 @@ def _scored_classes(detector: "Detector", truth: "Dataset", label: str | None) -
 
 
 def _detections(
-    models: Mapping[str, "Model"],
-    truth: "Dataset",
-    search: "SearchOptions",
+    models: Mapping[str, Model],
+    truth: Dataset,
+    search: SearchOptions,
     threads: int | None,
     cluster: str | None,
-) -> "Dataset":
+) -> Dataset:
     """The high-recall list of each picture."""
     from dpm3d.batch.whole_dataset import detect_pictures
     from dpm3d.datasets import Dataset
@@ -185,7 +185,7 @@ def _detections(
         return Dataset(tuple(counted(results, count)))
 
 
-def _noting_training_pictures(evaluation: "Evaluation", models: Iterable["Model"]) -> "Evaluation":
+def _noting_training_pictures(evaluation: Evaluation, models: Iterable[Model]) -> Evaluation:
     from dpm3d.datasets.fingerprints import count_trained_on
 
     if not (count := count_trained_on([model.card for model in models], evaluation.truth)):

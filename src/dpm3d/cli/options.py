@@ -99,7 +99,7 @@ Length = Annotated[
 ]
 
 
-def pose_options(camera: str | None, lengths: list[str] | None, sharpen: bool) -> "SearchOptions":
+def pose_options(camera: str | None, lengths: list[str] | None, sharpen: bool) -> SearchOptions:
     from dpm3d.datasets.calibration_files import as_calibration
 
     calibration = None if camera is None else as_calibration(camera)

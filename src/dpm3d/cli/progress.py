@@ -7,9 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _SECONDS_BETWEEN_LINES = 30
 _log = logging.getLogger(__name__)
@@ -29,7 +26,7 @@ def counting(total: int | None, *, bar: bool = True) -> Iterator[Callable[[], No
         yield partial(progress.advance, progress.add_task("Detecting", total=total))
 
 
-def counted(items: Iterable[Item], count: Callable[[], None]) -> Iterator[Item]:
+def counted[Item](items: Iterable[Item], count: Callable[[], None]) -> Iterator[Item]:
     for item in items:
         count()
         yield item

@@ -99,7 +99,7 @@ def render(
     )
 
 
-def _moved_into(folder: Path, rendered: "Dataset") -> "Dataset":
+def _moved_into(folder: Path, rendered: Dataset) -> Dataset:
     from dpm3d.datasets.dataset import path_of
     from dpm3d.io.records import install_output
 

@@ -72,7 +72,7 @@ def show(
         _log.info("Add %s-o model.png to draw the filters and deformation costs.", one_class)
 
 
-def _draw(model: "Model", sheet: Path) -> None:
+def _draw(model: Model, sheet: Path) -> None:
     from dpm3d.io.records import writing_drawing
     from dpm3d.visualization.model_sheet import model_sheet
     from dpm3d.visualization.turntable import save_turntable

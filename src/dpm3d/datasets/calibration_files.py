@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from dpm3d.io.files import PathLike, check_size
 from dpm3d.limits import MAX_CALIBRATION_BYTES
 from dpm3d.structures.calibration import Calibration, Intrinsics
 
-CameraLike: TypeAlias = Calibration | PathLike | ArrayLike
+type CameraLike = Calibration | PathLike | ArrayLike
 
 _MATRIX_KEYS = ("cameramatrix", "camk", "k", "mtx", "intrinsicmatrix", "intrinsics")
 _DISTORTION_KEYS = ("distortioncoefficients", "distcoeffs", "distcoeff", "distortion", "dist", "d")

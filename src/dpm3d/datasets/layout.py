@@ -12,7 +12,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 
 from dpm3d.datasets.splits import is_standard
 from dpm3d.errors import InputError
@@ -22,7 +21,7 @@ from dpm3d.io.images import find_images, is_image_name
 PICTURE_FOLDERS = ("images", "jpegimages", "pngimages", "image_2", "image", "imgs", "img", "photos", "data")
 LABEL_FOLDERS = ("labels", "annotations", "label_2", "label", "annotation", "anns", "ann", "xmls", "xml")
 _LABEL_WORDS = {*LABEL_FOLDERS, "instances", "coco", ""}
-_Route: TypeAlias = tuple[Path | str, ...]
+type _Route = tuple[Path | str, ...]
 """A folder, and the names that lead down from it."""
 _log = logging.getLogger(__name__)
 
@@ -121,7 +120,7 @@ def _listing(folder: Path) -> dict[str, list[str]]:
     """The names in a folder by their folded form. Pictures are also listed without their extension."""
     try:
         paths = sorted(folder.iterdir())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     names: dict[str, list[str]] = {}
     for path in paths:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from dpm3d.arrays import Ints, Mask
 from dpm3d.structures.objects import Objects
-
-Key = TypeVar("Key", str, int)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class ObjectTable:
         return _members(self.pictures.tolist())
 
 
-def _members(keys: list[Key]) -> dict[Key, Ints]:
+def _members[Key: (str, int)](keys: list[Key]) -> dict[Key, Ints]:
     members: dict[Key, list[int]] = {}
     for index, key in enumerate(keys):
         members.setdefault(key, []).append(index)

@@ -6,13 +6,12 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
 from dpm3d.io.images import without_ending
 
-_Parts: TypeAlias = tuple[str, ...]
+type _Parts = tuple[str, ...]
 
 
 def pair_pictures(truth: Dataset, results: Dataset) -> list[int | None]:
@@ -82,7 +81,7 @@ def _tails(picture: Picture) -> Iterator[_Parts]:
 def _differ(first: Picture, second: Picture) -> bool:
     try:
         return bool(first.path and second.path and not filecmp.cmp(first.path, second.path))
-    except (OSError, ValueError):  # scoring needs no pictures, so either may be absent
+    except OSError, ValueError:  # scoring needs no pictures, so either may be absent
         return False
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -15,8 +15,6 @@ from dpm3d.errors import InputError
 from dpm3d.io.files import check_size
 from dpm3d.io.images import without_ending
 from dpm3d.limits import MAX_ANNOTATION_BYTES
-
-T = TypeVar("T")
 
 _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
 
@@ -67,7 +65,7 @@ def read_xml(path: Path) -> Element:
         return ElementTree.fromstring(path.read_bytes())
 
 
-def parse_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
+def parse_lines[T](path: Path, parse: Callable[[str], T]) -> list[T]:
     """Parse each line that is not blank."""
     parsed = []
     for number, line in enumerate(read_text(path).split("\n"), 1):

@@ -4,7 +4,7 @@ import functools
 import math
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dpm3d.arrays import Floats
 from dpm3d.structures import boxes, poses, viewpoints
 from dpm3d.structures.objects import NO_TRACK, POSE_FIELDS, Objects
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 """Values by the name of their column in `Objects`. What is not known is left out."""
 
 DONT_CARE = "DontCare"

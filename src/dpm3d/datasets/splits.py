@@ -2,9 +2,9 @@
 
 import string
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Purpose: TypeAlias = Literal["train", "test"]
+Purpose = Literal["train", "test"]
 
 _FOR_TESTING = ("test", "testing", "val", "valid", "validation")
 _FOR_TRAINING = ("trainval", "train", "training")

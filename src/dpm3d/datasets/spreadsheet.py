@@ -36,9 +36,8 @@ def as_text_cell(text: str) -> str:
 
 
 def csv_line(cells: Iterable[str]) -> str:
-    # Before Python 3.13, csv quotes a carriage return only if its own line ending holds one.
-    csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(cells)
-    return line.getvalue().removesuffix("\r\n") + "\n"
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(cells)
+    return line.getvalue()
 
 
 class Table:

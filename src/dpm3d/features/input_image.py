@@ -27,7 +27,7 @@ class InputImage:
         self._computing = Lock()
 
     @staticmethod
-    def of(pixels: Pixels) -> "InputImage":
+    def of(pixels: Pixels) -> InputImage:
         return InputImage((pixels.shape[1], pixels.shape[0]), lambda: pixels)
 
     @property

@@ -26,11 +26,11 @@ class PlanarImage(NamedTuple):
         return int(self.samples.shape[1])
 
     @classmethod
-    def empty(cls, width: int, height: int) -> "PlanarImage":
+    def empty(cls, width: int, height: int) -> PlanarImage:
         return cls(aligned(3, height, (round_up(width, LANES) + LANES) // 2).view(np.uint16), width)
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "PlanarImage":
+    def of(cls, pixels: Pixels) -> PlanarImage:
         planar = cls.empty(pixels.shape[1], pixels.shape[0])
         readable = np.ascontiguousarray(pixels).view()
         readable.flags.writeable = False  # one array type, and so one compilation
@@ -41,13 +41,13 @@ class PlanarImage(NamedTuple):
         levels = (self.samples[:, :, : self.width] + UNIT // 2) // UNIT
         return np.ascontiguousarray(levels.transpose(1, 2, 0), np.uint8)
 
-    def scaled(self, scale: float) -> "PlanarImage":
+    def scaled(self, scale: float) -> PlanarImage:
         if scale == 1:
             return self
         width, height = (max(1, int(side * scale + 0.5)) for side in (self.width, self.height))
         return self.resampled((0, 0, self.width, self.height), width, height)
 
-    def resampled(self, box: Iterable[float], width: int, height: int) -> "PlanarImage":
+    def resampled(self, box: Iterable[float], width: int, height: int) -> PlanarImage:
         """A finite box of this image at a new size. Edges repeat outside it, and x2 < x1 mirrors."""
         x1, y1, x2, y2 = map(float, box)
         if not math.isfinite((x2 - x1) + (y2 - y1)) or min(width, height) < 1:

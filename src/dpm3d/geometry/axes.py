@@ -1,14 +1,14 @@
 """From the axes of a mesh file to the object frame."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from dpm3d.arrays import Floats
 from dpm3d.errors import InputError
 
-Axis: TypeAlias = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
+Axis = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 
 _DIRECTIONS = {
     sign + name: (-axis if sign == "-" else axis)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import trimesh
@@ -20,7 +20,7 @@ from dpm3d.geometry.materials import Atlas, Material, pack_textures
 from dpm3d.geometry.mesh_files import MESH_EXTENSIONS, read_submeshes
 from dpm3d.io.files import PathLike
 
-Unit: TypeAlias = Literal["mm", "cm", "m", "in"]
+Unit = Literal["mm", "cm", "m", "in"]
 METRES_PER_UNIT: dict[Unit, float] = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 
 _CREASE_ANGLE = np.radians(35)

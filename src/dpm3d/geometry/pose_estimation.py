@@ -46,7 +46,7 @@ class ClassPlacer:
         self.model, self._shape = model, _known_shape(model)
 
     @cached_property
-    def _aligner(self) -> "MeshAligner":
+    def _aligner(self) -> MeshAligner:
         from dpm3d.geometry.mesh_alignment import MeshAligner  # which imports trimesh, and that is slow
 
         assert self._shape and self._shape.mesh

@@ -1,7 +1,6 @@
 """The z-buffer: which face each pixel of a camera sees, and what the surface is like there."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,8 +15,8 @@ _ALPHA_THRESHOLDS = np.array([[32, 160], [224, 96]], np.uint8)
 """Texture alpha is dithered over 2 x 2 pixels, which antialiasing then averages back into a coverage."""
 
 
-_Corners: TypeAlias = tuple[int, int, int]
-_Weights: TypeAlias = tuple[float, float, float]
+type _Corners = tuple[int, int, int]
+type _Weights = tuple[float, float, float]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.random import Generator
@@ -22,7 +22,7 @@ from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
 
-Style: TypeAlias = Literal["photo", "edges"]
+Style = Literal["photo", "edges"]
 
 DEFAULT_ELEVATION = (0.0, 20.0)
 DEFAULT_OBJECT_SIZE = (100, 180)

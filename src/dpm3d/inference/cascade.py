@@ -33,7 +33,7 @@ class CascadePlan(NamedTuple):
     """For each part of `later_stages`, the bound on it and the parts after it."""
 
     @classmethod
-    def of(cls, compiled: CompiledModel, cascade: Cascade) -> "CascadePlan":
+    def of(cls, compiled: CompiledModel, cascade: Cascade) -> CascadePlan:
         compiled = sorted_by_priority(compiled, cascade.part_priorities)
         is_first = _first_stage_parts(compiled)
         first, later = _with_parts(compiled, is_first), _with_parts(compiled, ~is_first)

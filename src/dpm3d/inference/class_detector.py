@@ -107,12 +107,12 @@ class ClassDetector(PreparedModel):
 
     def levels(self, pyramid: Pyramid, image: InputImage, criteria: DetectionFilter) -> range:
         """The levels of a pyramid, its own or a shared one, that can yield boxes of the sizes asked for."""
-        sides = boxes.sizes(self.compiled.components["box"]).max(axis=1)
+        sides = boxes.sizes(self.compiled.components["box"]).max(axis=1).tolist()
         max_scale = min(MAX_SCALE, math.sqrt(MAX_PIXELS / (image.width * image.height)))
-        min_stride = criteria.min_size / sides.max() if criteria.min_size else self.pyramid.stride(0)
+        min_stride = criteria.min_size / max(sides) if criteria.min_size else self.pyramid.stride(0)
         first = math.floor(pyramid.level_of(max(min_stride, self.model.features.cell / max_scale)) + 1e-9)
         last = (
-            math.ceil(pyramid.level_of(criteria.max_size / sides.min())) if criteria.max_size else _ALL_LEVELS
+            math.ceil(pyramid.level_of(criteria.max_size / min(sides))) if criteria.max_size else _ALL_LEVELS
         )
         return range(first, last + 1)
 

@@ -57,7 +57,7 @@ class _Region(NamedTuple):
     ious: Floats
     """(components, height, width): each root window's IoU with the box."""
 
-    def cropped_to(self, mask: Mask) -> "_Region":
+    def cropped_to(self, mask: Mask) -> _Region:
         _, rows, columns = np.nonzero(mask)
         top, left = int(rows.min()), int(columns.min())
         ious = self.ious[:, top : rows.max() + 1, left : columns.max() + 1]

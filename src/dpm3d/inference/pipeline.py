@@ -5,7 +5,6 @@ Those that were trained together share the refiner's crops.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,8 +26,6 @@ MIN_PROB = 0.03
 """What the refiner's first head finds less likely than this never gets a costly crop."""
 _MIN_PROB_PER_THRESHOLD = 0.4
 """Nor does what lies under this share of the threshold, which a second head all but never makes up."""
-
-_Item = TypeVar("_Item")
 
 
 class SharedScan:
@@ -176,8 +173,8 @@ def _shared_weights(class_detector: ClassDetector) -> Hashable:
     return weights and tuple(id(head.hidden) for head in weights.heads)
 
 
-def _grouped(items: Sequence[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
-    groups: dict[Hashable, list[_Item]] = {}
+def _grouped[Item](items: Sequence[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())

@@ -5,13 +5,13 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from dpm3d.errors import InputError, one_line
 from dpm3d.io.files import SCRATCH_PREFIX, PathLike
 from dpm3d.io.records import OutputKind, OutputRecord
 
-OnFault: TypeAlias = Callable[[str], object]
+type OnFault = Callable[[str], object]
 """Is given a line that names what could not be read."""
 
 

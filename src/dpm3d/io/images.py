@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 import pi_heif
@@ -18,7 +18,7 @@ from dpm3d.io.files import PathLike
 from dpm3d.io.folders import OnFault, find_files, refuse
 from dpm3d.limits import MAX_PIXELS
 
-ImageLike: TypeAlias = PathLike | Image.Image | Array
+type ImageLike = PathLike | Image.Image | Array
 
 WRITABLE_IMAGE_ENDINGS = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm"}

@@ -14,7 +14,7 @@ def read_variable(path: str | os.PathLike[str], name: str) -> Any:
     return value
 
 
-def read_variables(paths: Sequence[str | os.PathLike[str]], name: str) -> Generator[Any, None, None]:
+def read_variables(paths: Sequence[str | os.PathLike[str]], name: str) -> Generator[Any]:
     """The variable of each file in turn, all from one process. A bad file raises ValueError in its turn."""
     pipe, command = subprocess.PIPE, [sys.executable, "-P", __file__]
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as reader:
@@ -23,7 +23,7 @@ def read_variables(paths: Sequence[str | os.PathLike[str]], name: str) -> Genera
         for _ in paths:
             try:
                 fault, value = pickle.load(cast(IO[bytes], reader.stdout))
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 fault = "unreadable"
             if fault:
                 raise ValueError(fault)

@@ -60,7 +60,7 @@ class Video:
     def __iter__(self) -> Iterator[Pixels]:
         return (frame.pixels for frame in self.frames())
 
-    def frames(self, on_fault: OnFault = refuse) -> Generator[Frame, None, None]:
+    def frames(self, on_fault: OnFault = refuse) -> Generator[Frame]:
         """Every frame that can be decoded, in order. After the last, any loss is passed to `on_fault`."""
         with _open(self.path) as (container, stream):
             decoder, clock = _Decoder(container, stream), _Clock(stream, self.fps)

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -11,9 +11,9 @@ from dpm3d.datasets.formats.csv_headers import STATUS_COLUMNS
 from dpm3d.datasets.rows import ATTRIBUTES, POSE_NAMES, Row, gather, is_unknown, keyword, parse_number
 from dpm3d.structures.objects import Objects
 
-BoxStatus: TypeAlias = Literal["given", "set", "accepted", "proposed"]
-AzimuthStatus: TypeAlias = Literal["", "given", "set", "accepted", "skipped"]
-_Angle: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=360)]
+BoxStatus = Literal["given", "set", "accepted", "proposed"]
+AzimuthStatus = Literal["", "given", "set", "accepted", "skipped"]
+type _Angle = Annotated[float, msgspec.Meta(ge=0, le=360)]
 
 _NOT_KEPT = {*ATTRIBUTES, *POSE_NAMES, *STATUS_COLUMNS, "split", "view"}
 """Extras that repeat another column, and would contradict it after an edit."""

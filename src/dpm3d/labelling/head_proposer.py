@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -21,7 +20,7 @@ MAX_UNANSWERED = 1000
 _MIN_ANSWERED, _MAX_ANSWERED = 5, 400
 _REFIT_SECONDS = 2
 """While only features arrive. An answer causes a refit at once."""
-_Crop: TypeAlias = tuple[int, tuple[float, ...]]
+type _Crop = tuple[int, tuple[float, ...]]
 
 
 class AzimuthProposals(msgspec.Struct, frozen=True):
@@ -85,7 +84,7 @@ class HeadProposer(Proposer):
         picture = annotations[0].picture
         try:
             pixels = self._previews.pixels(picture)
-        except (InputError, OSError):  # the page says so when it shows the picture
+        except InputError, OSError:  # the page says so when it shows the picture
             self._unreadable.add(picture)
             return
         inside = boxes.clip(np.array([each.box for each in annotations]), pixels.shape[1], pixels.shape[0])

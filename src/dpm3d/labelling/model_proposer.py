@@ -75,7 +75,7 @@ class ModelProposer(Proposer):
     def _pixels(self, picture: int) -> Pixels | None:
         try:
             return self._previews.pixels(picture)
-        except (InputError, OSError):  # the page says so when it shows the picture
+        except InputError, OSError:  # the page says so when it shows the picture
             return None
 
 

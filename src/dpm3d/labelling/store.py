@@ -38,7 +38,7 @@ class LabelStore:
         self._given: dict[str, Row] = {}
         self._annotations = [self._read(index, picture) for index, picture in enumerate(pictures)]
         self._proposals: list[Annotation] = []
-        saved = Dataset(tuple(map(self._saved, pictures, self._annotations)))
+        saved = Dataset(tuple(map(self._saved, pictures, self._annotations, strict=True)))
         extras = [name for row in self._given.values() for name in row.get("extras", ())]
         self._file = LabelFile(
             path, saved.pictures, [*used_attributes(saved), *["split"] * has_splits(saved), *extras]

@@ -1,7 +1,7 @@
 """Assigning detections to ground-truth boxes by IoU, in memory that grows with their sum, not product."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from dpm3d.arrays import Floats, Ints, Mask
 from dpm3d.datasets.object_table import ObjectTable
 from dpm3d.structures import boxes
 
-_Measure: TypeAlias = Callable[[Floats, Floats], Floats]
+type _Measure = Callable[[Floats, Floats], Floats]
 _PAIRS_PER_BLOCK = 2**18
 
 
@@ -58,7 +58,7 @@ class Pairs(NamedTuple):
     truth: Ints
     ious: Floats
 
-    def take(self, chosen: Mask | Ints) -> "Pairs":
+    def take(self, chosen: Mask | Ints) -> Pairs:
         return Pairs(self.found[chosen], self.truth[chosen], self.ious[chosen])
 
 

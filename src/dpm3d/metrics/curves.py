@@ -26,7 +26,7 @@ def ranked_curve(
     counted = matches.false | matches.of_matched_gt(wanted, False)
     tp = (matches.true if recalled is None else recalled)[counted]
     precision = np.cumsum(credit[counted], dtype=np.float64) / np.arange(1, len(tp) + 1)
-    return Curve(np.cumsum(tp) / max(wanted.sum(), 1), precision)
+    return Curve(np.cumsum(tp) / max(int(wanted.sum()), 1), precision)
 
 
 def non_increasing(precision: Floats) -> Floats:

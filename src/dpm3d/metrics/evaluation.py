@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from dpm3d.metrics.summary import Evaluation
 from dpm3d.metrics.view_bins import ViewBins
 from dpm3d.structures import boxes
 
-_Value = TypeVar("_Value", int, float, Floats)
 log = logging.getLogger(__name__)
 
 
@@ -82,7 +80,7 @@ def evaluate(
     return Evaluation(results, truth, detections.source, notes)
 
 
-def _of(label: str, setting: _Value | Mapping[str, _Value] | None) -> _Value | None:
+def _of[Value: (int, float, Floats)](label: str, setting: Value | Mapping[str, Value] | None) -> Value | None:
     if not isinstance(setting, Mapping):
         return setting
     return {name.casefold(): value for name, value in setting.items()}.get(label.casefold())

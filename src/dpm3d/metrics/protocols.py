@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from dpm3d.datasets import Dataset
 from dpm3d.errors import InputError
 from dpm3d.metrics.curves import Curve, area_rule, eleven_point_rule
 
-ProtocolName: TypeAlias = Literal["voc07", "voc12", "pascal3d", "kitti"]
+ProtocolName = Literal["voc07", "voc12", "pascal3d", "kitti"]
 
 
 @dataclass(frozen=True)

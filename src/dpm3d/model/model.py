@@ -1,7 +1,7 @@
 """A model as immutable data. Every training method produces this form."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from dpm3d.arrays import Floats
 from dpm3d.features.deep import DeepFeatures
@@ -13,7 +13,7 @@ from dpm3d.model.shape import Shape
 from dpm3d.networks import dinov2, resnet
 from dpm3d.structures.viewpoints import ROUND
 
-Appearance: TypeAlias = Literal["discrete", "linear", "exp"]
+Appearance = Literal["discrete", "linear", "exp"]
 
 
 @dataclass(frozen=True)

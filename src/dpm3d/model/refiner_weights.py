@@ -1,12 +1,12 @@
 """The refiner as stored: its heads, each an MLP on crop features, and their calibration."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from dpm3d.arrays import Floats
 
-Kind: TypeAlias = Literal["hog", "deep"]
-CropSource: TypeAlias = Literal["hog", "pyramid", "dinov2 int8", "dinov2 float32"]
+Kind = Literal["hog", "deep"]
+CropSource = Literal["hog", "pyramid", "dinov2 int8", "dinov2 float32"]
 """HOG with colour, the model's deep feature map pooled over the box, or DINOv2's tokens of the crop."""
 
 BOX_FEATURES = 5

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from dpm3d.arrays import Array, Floats, Ints
 from dpm3d.errors import InputError
 from dpm3d.limits import MAX_LENGTH, MIN_LENGTH
 
-Lengths: TypeAlias = float | Mapping[str, float] | None
+type Lengths = float | Mapping[str, float] | None
 """Metres, for the one class or by label."""
 
 HULL_DIRECTIONS = np.array([each for each in product(range(-2, 3), repeat=3) if any(each)])

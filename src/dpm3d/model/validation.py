@@ -208,6 +208,6 @@ def _check_refiner(stored: refiner_weights.RefinerWeights, features: Extractor) 
     )
 
 
-def _require(condition: bool, fault: str) -> None:
+def _require(condition: bool | np.bool, fault: str) -> None:
     if not condition:
         raise InputError(fault)

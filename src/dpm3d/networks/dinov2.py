@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache, partial
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from dpm3d.networks.graph import PIXEL_MEAN, PIXEL_STD, Graph, quantise
 from dpm3d.networks.hub import Pretrained
 from dpm3d.networks.session import Network
 
-Precision: TypeAlias = Literal["int8", "float32"]
+Precision = Literal["int8", "float32"]
 
 WEIGHTS = Pretrained(
     "facebook/dinov2-small",

@@ -210,7 +210,7 @@ def _correspondences(model: Model, seen: Sighting, anchors: Floats) -> Correspon
     return Correspondences(
         anchors[visible],
         boxes.centres(all_boxes[1:]),
-        _PART_ERROR * boxes.sizes(all_boxes[-1]).max(),
+        _PART_ERROR * float(boxes.sizes(all_boxes[-1]).max()),
         all_boxes[0],
         np.where(np.isfinite(angles), angles, (0, float(np.mean(model.elevations)), 0)),
         np.where(is_refined, _REFINED_ANGLE_ERRORS, _ANGLE_ERRORS),

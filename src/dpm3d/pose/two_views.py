@@ -53,7 +53,7 @@ def fit_cameras(hull: Floats, pictures: Sequence[Correspondences]) -> tuple[list
     """A camera for each picture, and the factors (3,) by which the object is larger than usual."""
 
     def unpacked(parameters: Floats) -> tuple[list[PinholeCamera], Floats]:
-        cameras = map(Correspondences.camera, pictures, parameters[2:].reshape(-1, _PER_CAMERA))
+        cameras = map(Correspondences.camera, pictures, parameters[2:].reshape(-1, _PER_CAMERA), strict=True)
         return list(cameras), np.exp(np.append(0, parameters[:2] * _STRETCH_ERROR))
 
     def residuals_of(parameters: Floats) -> Floats:

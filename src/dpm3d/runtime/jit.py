@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from dpm3d.runtime.kernel_cache import enable_cache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -17,24 +15,24 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.
 """Define a function for kernels by the LLVM instructions that it emits."""
 
 
-def kernel(function: Function, nogil: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls. It checks no bounds: its caller must."""
     compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     enable_cache(compiled)
     return cast(Function, compiled)
 
 
-def brief_kernel(function: Function) -> Function:
+def brief_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that keeps the GIL, because it is done sooner than another thread could wake."""
     return kernel(function, nogil=False)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function into the kernels that call it, so that its vectors stay in registers."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from dpm3d.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Workers:
     """None runs everything in the calling thread."""
     count: int = 1
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
     ) -> Iterator[Result]:
         """Results in the items' order, with only a few in flight, so memory does not grow with the input."""
@@ -49,7 +46,7 @@ class ClusterWorkers(Workers):
     cluster: Any = None
     """A `runtime.cluster.Cluster`."""
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0
     ) -> Iterator[Result]:
         with self.cluster.published(function, items) as (remote_function, remote_items):

@@ -24,7 +24,7 @@ class Intrinsics(NamedTuple):
     cy: float
 
     @classmethod
-    def from_opencv(cls, matrix: Floats) -> "Intrinsics":
+    def from_opencv(cls, matrix: Floats) -> Intrinsics:
         (fx, _, cx), (_, fy, cy), _ = np.reshape(matrix, (3, 3)).tolist()
         return cls(fx, fy, cx + 0.5, cy + 0.5)
 

@@ -3,9 +3,8 @@
 import colorsys
 import zlib
 from collections.abc import Iterable
-from typing import TypeAlias
 
-Colour: TypeAlias = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 INK = (16, 16, 16)
 _CLASS_COLOURS: dict[str, Colour] = {

@@ -50,7 +50,7 @@ class Detections(Objects):
         scores = self.scores[np.isfinite(self.scores)]
         return f"Detections({counts or 'none'}{f', best score {scores.max():.2f}' if len(scores) else ''})"
 
-    def without_azimuths(self, labels: Sequence[str]) -> "Detections":
+    def without_azimuths(self, labels: Sequence[str]) -> Detections:
         """With the azimuths of these labels left empty."""
         columns = {name: getattr(self, name).copy() for name in _AZIMUTH_COLUMNS}
         for values in columns.values():

@@ -58,7 +58,8 @@ def draw_objects(image: Pixels, objects: Objects, cuboids: Floats, part_boxes: F
 
 def arrow_outline(azimuth: float) -> Floats:
     """(corners, 2) about its foot, in image axes, for an arrow that reaches 1 along the ground."""
-    return _ARROW_OUTLINE @ camera_axes(azimuth, _GROUND_TILT)[:2, :2].T
+    outline: Floats = _ARROW_OUTLINE @ camera_axes(azimuth, _GROUND_TILT)[:2, :2].T
+    return outline
 
 
 def label_texts(objects: Objects) -> list[str]:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
 
 from dpm3d.errors import InputError
 from dpm3d.io.files import PathLike
@@ -13,7 +12,7 @@ from dpm3d.io.folders import natural_key
 from dpm3d.io.images import ImageLike, find_images
 from dpm3d.io.video import Video, read_video
 
-FramesLike: TypeAlias = PathLike | Iterable[ImageLike]
+type FramesLike = PathLike | Iterable[ImageLike]
 
 DEFAULT_FPS = 10.0
 """Taken for frames that state no rate."""

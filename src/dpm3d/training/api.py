@@ -61,7 +61,7 @@ def train(
     config: TrainConfig | None = None,
     memory: int | str | None = None,
     threads: int | None = None,
-    cluster: "str | Client | None" = None,
+    cluster: str | Client | None = None,
 ) -> Detector:
     """Learn to find some kinds of object. The same seed gives the same model on any threads or workers.
 

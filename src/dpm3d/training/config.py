@@ -2,7 +2,7 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 import numpy as np
@@ -17,8 +17,8 @@ from dpm3d.model.model import Appearance
 from dpm3d.model.refiner_weights import Kind
 from dpm3d.training.methods import MethodName
 
-Refine: TypeAlias = Literal["none", Kind]
-FeatureKind: TypeAlias = Literal["hog", "deep"]
+Refine = Literal["none", Kind]
+FeatureKind = Literal["hog", "deep"]
 
 _LARGEST = 1e12
 """Bounds keep out infinity and NaN."""
@@ -30,7 +30,6 @@ _Score = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Iou = Annotated[float, Meta(gt=0, le=1)]
 _Channels = Annotated[int, Meta(ge=16, le=256, multiple_of=16)]
-_AnyGroup = TypeVar("_AnyGroup", bound="_Group")
 
 
 class _Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -340,7 +339,7 @@ _DEEP_DEFAULTS: dict[str, Any] = {
 """What deep features change, in the groups that they share with HOG."""
 
 
-def _with_defaults(group: _AnyGroup, defaults: dict[str, Any]) -> _AnyGroup:
+def _with_defaults[AnyGroup: _Group](group: AnyGroup, defaults: dict[str, Any]) -> AnyGroup:
     """Fields that still have their usual default take these."""
     changes = {}
     for name, default in defaults.items():

@@ -1,9 +1,9 @@
 """The nine methods, as rows of data."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-MethodName: TypeAlias = Literal[
+MethodName = Literal[
     "hinge", "pose-dpm", "vdpm", "hinge-vp", "mdpm", "voc", "voc-vp", "3d-constraints", "3d2pm"
 ]
 

@@ -71,5 +71,5 @@ def _roundness(labelled: Sequence[tuple[Picture, Objects]]) -> float:
             calibration.intrinsics, one.rotations[0], one.positions[0] + calibration.offset
         )
         outlines = (camera.box(rounded_box(np.ones(3), each) * one.dimensions) for each in _ROUNDNESSES)
-        errors.append([np.abs(boxes.deltas_between(one.boxes[0], outline)).mean() for outline in outlines])
+        errors.append(np.abs([boxes.deltas_between(one.boxes[0], each) for each in outlines]).mean(axis=1))
     return float(_ROUNDNESSES[np.median(errors, axis=0).argmin()]) if errors else USUAL_ROUNDNESS

@@ -163,7 +163,10 @@ def _solved(
             positives.structured,
             structured_weight(svm, setup.method.gamma) * c[views[: len(positives.structured)]],
         ),
-        (state.cache, negative_weight(svm, sample_weights.sum(), capacity) * c[state.cache_keys[:, 0]]),
+        (
+            state.cache,
+            negative_weight(svm, float(sample_weights.sum()), capacity) * c[state.cache_keys[:, 0]],
+        ),
     )
     examples = Examples.joined([replace(term, costs=term.costs * factor) for term, factor in terms])
     solution = solve(examples, blocks.size, blocks.lower_bounds(), svm.tolerance)

@@ -71,7 +71,7 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
 
     root = _strengths(model, model.root_filter(view))
     corner = 2.0 * np.array(root_corner(model, view))
-    _draw_filter(root_panel, root, corner, 2, root.max())
+    _draw_filter(root_panel, root, corner, 2, float(root.max()))
     for axes in panels:
         axes.add_patch(
             Rectangle(tuple(corner), 2 * root.shape[1], 2 * root.shape[0], fill=False, color="0.35")
@@ -83,7 +83,7 @@ def _draw_view(model: Model, index: int, panels: Sequence[Axes]) -> None:
         component_parts(model, InterpolatedView(view.azimuth, ((index, 1.0),))), filters, strict=True
     ):
         anchor, colour = np.array(part.anchor, float), colour_of(part.part_id)
-        _draw_filter(parts_panel, strengths, anchor, 1, brightest)
+        _draw_filter(parts_panel, strengths, anchor, 1, float(brightest))
         parts_panel.add_patch(
             Rectangle(part.anchor, PART_SIZE, PART_SIZE, fill=False, color=colour, linewidth=0.8)
         )

@@ -29,7 +29,7 @@ def crop_objects(
             continue
         try:
             picture = Image.fromarray(read_image(path))
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             continue
         for member in members:
             outlines = {_OUTLINE: table.objects.boxes[member]}

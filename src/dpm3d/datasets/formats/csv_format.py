@@ -186,7 +186,7 @@ def _read_file(path: Path, split: str = "", only: str | None = None) -> list[Pic
         )
         for (name, rows), picture in zip(rows_of.items(), paths, strict=True)
     ]
-    pictures = list(map(_with_position, pictures, (rows.positions for rows in rows_of.values())))
+    pictures = list(map(_with_position, pictures, (rows.positions for rows in rows_of.values()), strict=True))
     is_in_fractions = is_foreign(table) and all(
         picture.objects.boxes.max(initial=0) < 2 for picture in pictures
     )

@@ -46,7 +46,7 @@ def read(path: Path, split: str | None) -> list[Picture]:
         if split in (None, subset):
             names = [image.get("name", "").replace("\\", "/") for image in images]
             paths = layout.pictures(file.parent, names, subset)
-            pictures += map(partial(_parse_picture, file), images, paths)
+            pictures += map(partial(_parse_picture, file), images, paths, strict=True)
     return pictures
 
 

@@ -86,7 +86,14 @@ def write(dataset: Dataset, folder: Path) -> list[str]:
     for name, picture in zip(picture_ids(dataset), dataset, strict=True):
         objects = picture.objects
         lines_of[f"{name}.txt"] = list(
-            map(_line, objects.labels, objects.boxes, stated_attributes(objects), _fields_3d(objects))
+            map(
+                _line,
+                objects.labels,
+                objects.boxes,
+                stated_attributes(objects),
+                _fields_3d(objects),
+                strict=True,
+            )
         )
     write_folder(folder, lines_of)
     rotations = np.concatenate([np.empty((0, 3, 3)), *(picture.objects.rotations for picture in dataset)])

@@ -4,7 +4,7 @@ import base64
 import json
 import struct
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from dpm3d.errors import InputError
 from dpm3d.geometry.mesh_files.linked_files import find_linked
 from dpm3d.limits import MAX_MESH_FACES
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 _COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _COMPONENT_COUNTS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}

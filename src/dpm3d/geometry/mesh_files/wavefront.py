@@ -25,8 +25,8 @@ _MAP_OPTION = re.compile(r"-(?:([sot]|mm)((?: [-+.\de]+(?= )){1,3})|(\w+) (\S+))
 class _Polygons:
     """The faces of one material. Indices count from 1, and a corner without a uv has 0."""
 
-    sizes: "array[int]" = field(default_factory=lambda: array("q"))
-    corners: "array[int]" = field(default_factory=lambda: array("q"))
+    sizes: array[int] = field(default_factory=lambda: array("q"))
+    corners: array[int] = field(default_factory=lambda: array("q"))
     """A vertex index and a uv index for each."""
 
     def add(self, words: list[str], vertex_count: int, uv_count: int) -> None:
@@ -80,7 +80,7 @@ def _statements(content: bytes) -> Iterator[tuple[str, str]]:
             yield split[0].lower(), split[1]
 
 
-def _submesh(vertices: Floats, uvs: Floats, polygons: _Polygons, entry: "_MtlEntry") -> Submesh:
+def _submesh(vertices: Floats, uvs: Floats, polygons: _Polygons, entry: _MtlEntry) -> Submesh:
     """`vertices` is (V, 6): a position, and a colour or NaN."""
     vertex_indices, uv_indices = np.reshape(polygons.corners, (-1, 2)).T - [[1], [0]]
     triangles, _ = triangulate(vertices[:, :3], vertex_indices, np.array(polygons.sizes))
@@ -99,7 +99,7 @@ def _submesh(vertices: Floats, uvs: Floats, polygons: _Polygons, entry: "_MtlEnt
     return Submesh.of(positions, faces, replace(entry.plain(), texture=WHITE), colours=colours / full_scale)
 
 
-def _read_libraries(path: Path, names: str) -> dict[str, "_MtlEntry"]:
+def _read_libraries(path: Path, names: str) -> dict[str, _MtlEntry]:
     """`names` is one file, perhaps with spaces in its name, or several."""
     whole = find_linked(path, names)
     files = [whole] if whole else [find_linked(path, name) for name in re.findall(r'"[^"]+"|\S+', names)]

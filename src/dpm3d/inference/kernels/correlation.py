@@ -48,7 +48,7 @@ class FilterSpectra(NamedTuple):
     """(groups, LANES): each filter's response where it sees only padding."""
 
     @classmethod
-    def of(cls, filters: Floats) -> "FilterSpectra":
+    def of(cls, filters: Floats) -> FilterSpectra:
         """From (N, 6, 6, depth) filters."""
         padded = np.zeros((round_up(len(filters), LANES), *filters.shape[1:]), np.float32)
         padded[: len(filters)] = filters

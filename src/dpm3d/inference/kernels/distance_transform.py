@@ -3,8 +3,6 @@
 score = bias + root response + Σ over parts of max over displacements (response - deformation cost)
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from dpm3d.arrays import Array, Floats, Ints
@@ -17,9 +15,9 @@ DISPLACEMENTS = 2 * MAX_DISPLACEMENT + 1
 ROWS = 4
 """Rows scored together. Score maps are a whole number of these high, and of vectors wide."""
 
-Planes: TypeAlias = tuple[Floats, int, int]
+type Planes = tuple[Floats, int, int]
 """A `Responses` or a `Grid`, as a plain tuple."""
-Block: TypeAlias = tuple[Cursor, int]
+type Block = tuple[Cursor, int]
 """A corner in memory, and the stride from one row to the next."""
 
 

@@ -1,15 +1,14 @@
 """A 16-point Fourier transform of one signal in each lane. A complex vector is a (real, imaginary) pair."""
 
 import cmath
-from typing import TypeAlias
 
 from dpm3d.runtime.jit import inlined, subroutine
 from dpm3d.runtime.simd import Cursor, Vector, fma, load, store
 
 POINTS = 16
 
-Complex: TypeAlias = tuple[Vector, Vector]
-Four: TypeAlias = tuple[Complex, Complex, Complex, Complex]
+type Complex = tuple[Vector, Vector]
+type Four = tuple[Complex, Complex, Complex, Complex]
 
 _TURN_1, _TURN_2, _TURN_3, _TURN_6, _TURN_9 = (
     cmath.exp(-2j * cmath.pi * k / POINTS) for k in (1, 2, 3, 6, 9)

@@ -33,11 +33,11 @@ class Proposals(NamedTuple):
     def scores(self) -> Floats:
         return self.hits["score"]
 
-    def take(self, rows: Ints | Mask) -> "Proposals":
+    def take(self, rows: Ints | Mask) -> Proposals:
         return Proposals(self.hits[rows], self.boxes[rows], self.azimuths[rows], self.classes[rows])
 
     @staticmethod
-    def joined(groups: Sequence["Proposals"]) -> "Proposals":
+    def joined(groups: Sequence[Proposals]) -> Proposals:
         empty = Proposals(joined([]), np.empty((0, 4)), np.empty(0), np.empty(0, int))
         hits, *others = zip(empty, *groups, strict=True)
         return Proposals(joined(list(hits)), *map(np.concatenate, others))

@@ -52,20 +52,20 @@ class HeadOutputs(NamedTuple):
     outputs: Floats
 
     @staticmethod
-    def joined(groups: Sequence["HeadOutputs"]) -> "HeadOutputs":
+    def joined(groups: Sequence[HeadOutputs]) -> HeadOutputs:
         return HeadOutputs(
             Proposals.joined([each.proposals for each in groups]),
             np.vstack([np.empty((0, 4)), *(each.boxes for each in groups)]),
             np.vstack([np.empty((0, OUTPUTS)), *(each.outputs for each in groups)]),
         )
 
-    def take(self, rows: Ints | Mask) -> "HeadOutputs":
+    def take(self, rows: Ints | Mask) -> HeadOutputs:
         return HeadOutputs(self.proposals.take(rows), self.boxes[rows], self.outputs[rows])
 
-    def of_class(self, index: int) -> "HeadOutputs":
+    def of_class(self, index: int) -> HeadOutputs:
         return self.take(self.proposals.classes == index)
 
-    def distinct(self) -> "HeadOutputs":
+    def distinct(self) -> HeadOutputs:
         """One row for each object and class."""
         apart = apart_by_class(self.boxes, self.proposals.classes)
         return self.take(non_max_suppression(apart, self.outputs[:, IOU_LOGITS].sum(axis=1), _ONE_OBJECT))

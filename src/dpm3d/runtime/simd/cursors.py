@@ -5,14 +5,14 @@ were passed to the kernel from Python.
 """
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any
 
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from dpm3d.runtime.jit import intrinsic
 
-Cursor: TypeAlias = Any
+type Cursor = Any
 
 
 class CursorType(types.CPointer):  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -11,7 +11,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from dpm3d.runtime.jit import intrinsic
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 MOST_LANES = 16
 _CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

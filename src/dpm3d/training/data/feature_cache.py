@@ -30,7 +30,7 @@ class CachedImage(InputImage):
         file = self._cache.with_name(f"{self._cache.name}-{scale:g}.npy")
         try:
             cells: Array = np.load(file)
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             cells = InputImage.of(read_image(self._path)).feature_map(extractor, scale)
             with suppress(OSError):
                 if shutil.disk_usage(file.parent).free > _MIN_FREE_BYTES:

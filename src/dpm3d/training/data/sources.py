@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from dpm3d.datasets import Dataset, load_split
 from dpm3d.errors import InputError
@@ -16,8 +15,8 @@ from dpm3d.io.files import PathLike
 from dpm3d.io.images import find_images
 from dpm3d.training.config import TrainConfig
 
-Data: TypeAlias = Dataset | PathLike | Sequence[Dataset | PathLike] | None
-Axes: TypeAlias = Axis | Sequence[Axis | None] | None
+type Data = Dataset | PathLike | Sequence[Dataset | PathLike] | None
+type Axes = Axis | Sequence[Axis | None] | None
 
 
 @dataclass(frozen=True)

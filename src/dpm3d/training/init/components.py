@@ -143,5 +143,5 @@ def _at_height(size: tuple[float, float], height: float) -> tuple[float, float]:
 
 
 def _bounded(size: Floats) -> tuple[float, float]:
-    width, height = np.minimum(size * max(_SIDE_RANGE[0] / size.min(), 1), _SIDE_RANGE[1]).tolist()
+    width, height = np.minimum(size * max(_SIDE_RANGE[0] / float(size.min()), 1), _SIDE_RANGE[1]).tolist()
     return width, height

@@ -85,7 +85,7 @@ def _choose_cubes(
 ) -> tuple[list[int], list[int]]:
     """Greedily. Returns the chosen points, and for each the place of its mirror twin among them."""
     energies = [np.pad(energy_of(_fine_root(model, view)), PART_SIZE) for view in model.views]
-    energies = [energy / max(energy.sum(), 1e-12) for energy in energies]
+    energies = [energy / max(float(energy.sum()), 1e-12) for energy in energies]
     corners = np.array(
         [
             (in_view + PART_SIZE).clip(0, np.subtract(energy.shape[::-1], PART_SIZE))

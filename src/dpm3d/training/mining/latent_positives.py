@@ -53,7 +53,7 @@ class Positives(NamedTuple):
     matches: list[PositiveMatch]
 
     @classmethod
-    def joined(cls, groups: Sequence["Positives"]) -> "Positives":
+    def joined(cls, groups: Sequence[Positives]) -> Positives:
         hinge, structured, matches = zip(*groups, strict=True) if groups else ((), (), ())
         return cls(Examples.joined(hinge), Examples.joined(structured), list(chain(*matches)))
 

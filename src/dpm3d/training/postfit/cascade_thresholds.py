@@ -61,7 +61,7 @@ def learn_cascade(
     compiled, search = prepared.compiled, partial(_samples_around, prepared)
     samples = _joined(list(workers.map(search, objects)))
     # The tails are heavy, so that a component with no weak hit still learns from its nearest.
-    distances = (samples.scores - model.min_score) / max(_NEAR_THRESHOLD * samples.scores.std(), 1e-6)
+    distances = (samples.scores - model.min_score) / max(_NEAR_THRESHOLD * float(samples.scores.std()), 1e-6)
     sample_weights = (1 + distances**2) ** -3
     mean_part_scores = partial(_mean_part_scores, compiled, len(model.weights.filters), samples)
     part_scores = mean_part_scores(sample_weights)

@@ -19,7 +19,7 @@ class GroundTruth(NamedTuple):
     """A detection on one of these is neither a true nor a false positive."""
 
     @classmethod
-    def of(cls, image: TrainingImage) -> "GroundTruth":
+    def of(cls, image: TrainingImage) -> GroundTruth:
         return cls(image.targets, image.non_background[image.non_background.difficult])
 
     def nearest(self, windows: Floats) -> tuple[Ints, Floats]:

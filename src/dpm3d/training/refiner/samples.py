@@ -104,7 +104,9 @@ class Sampler:
         total = min(self.config.samples * math.sqrt(counts.sum()), memory // (width + dtype.itemsize))
         around_objects = _apportion(counts @ weights, (1 - self.config.proposal_share) * total)
         around_negatives = _apportion(np.array([*map(len, negatives)]), self.config.proposal_share * total)
-        quotas = map(_Quota, range(len(images)), images, negatives, around_objects, around_negatives)
+        quotas = map(
+            _Quota, range(len(images)), images, negatives, around_objects, around_negatives, strict=True
+        )
         inputs, targets, count = np.empty((int(total), width), np.int8), np.empty(int(total), dtype), 0
         wanted = (quota for quota in quotas if quota.around_objects + quota.around_negatives)
         for new_inputs, new_targets in workers.map(partial(self._from_image, weights), wanted):
