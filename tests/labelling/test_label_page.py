@@ -151,7 +151,7 @@ def test_a_model_proposes_and_only_what_is_accepted_is_truth(page, offline):
         press(page, "Enter", on="#stage[data-shown^='crops/1']")
         assert [row[0] for row in saved(page, "azimuth_status")] == ["set", "accepted", ""]
         process.send_signal(signal.SIGINT)
-        output, messages = process.communicate()
+        output, messages = process.communicate(timeout=PATIENCE / 1000)
     assert process.returncode == 0 and output == "dpm3d train labels.csv --label car -o car.safetensors\n"
     assert "2 of 3 pictures are reviewed" in messages
     azimuths = [picture.objects.azimuths[0] for picture in load_dataset("labels.csv")]
