@@ -164,7 +164,7 @@ def test_the_grid_accepts_what_the_head_learned_but_for_the_odd_one(page, networ
     Path("boxes.csv").write_text("\n".join(["image,label,x1,y1,x2,y2", *rows]))
     with label_command("boxes.csv", "-o", "labels.csv") as (_, address):
         page.goto(address)
-        for _ in range(5):
+        while saved(page, "azimuth").count(("0",)) < 5:  # a key counts only once its crop shows
             press(page, "x")
         expect(page.locator("#reading")).to_contain_text("Proposed")
         expect(page.locator("#activity")).to_be_empty()

@@ -58,7 +58,7 @@ def folder(tmp_path_factory):
         config = CONFIG_FILE.read_text().replace(
             "count = [24, 24]", "count = [100, 100], min_one_object_size = 56"
         )
-        Path("quick.toml").write_text(f"refiner.first.samples = 600\n{config}")
+        Path("quick.toml").write_text(config)
         quick = " --config quick.toml --negatives backgrounds --views 8 --parts 6 --threads 1 --memory 4GB"
         for line in (
             "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)).replace("\\\n", "").splitlines()

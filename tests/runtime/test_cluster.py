@@ -55,7 +55,7 @@ def test_a_batch_that_loses_a_worker_gives_the_same_results(losing_a_worker, tmp
     write_photos(Path("photos"), 16)[9].write_text("damaged")
     line = "detect thing.safetensors photos -o {0}/found.csv --draw {0}/drawn"
     status, local = written_by(line, "local")
-    assert (status, len(local)) == (1, 16)
+    assert (status, len(local)) == (1, 17)
     status, spread = written_by(f"{line} --cluster {losing_a_worker}", "spread")
     assert status == 1 and local.items() <= spread.items()
 
@@ -65,7 +65,7 @@ def test_rendering_that_loses_a_worker_gives_the_same_pictures(losing_a_worker, 
     trimesh.creation.box((2, 4, 1)).export("brick.obj")
     line = "render brick.obj -o {0} --count 100 --size 24 --style edges"
     status, local = written_by(line, "local")
-    assert (status, len(local)) == (0, 102)
+    assert (status, len(local)) == (0, 103)
     status, spread = written_by(f"{line} --cluster {losing_a_worker}", "spread")
     assert status == 0 and local.items() <= spread.items()
 

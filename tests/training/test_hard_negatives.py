@@ -42,9 +42,11 @@ def test_labelled_difficult_and_crowd_regions_are_not_background(toys, marks):
     assert best < 0 and not len(unlabelled)
 
 
-def test_an_object_of_another_label_is_background(toys):
-    best, _ = mine(toys, replace(toys.unseen.pictures[1].objects, labels="bus"))
-    assert best > 0.3
+@pytest.mark.parametrize("flipped", [False, True])
+def test_an_object_of_another_label_is_background_however_it_scores(toys, flipped):
+    bus = replace(toys.unseen.pictures[1].objects, labels="bus")
+    best, unlabelled = mine(toys, bus, ignore_above=0.3, flipped=flipped)
+    assert best > 0.3 and not len(unlabelled)
 
 
 @pytest.mark.parametrize("flipped", [False, True])
@@ -59,7 +61,9 @@ def test_a_confident_unlabelled_hit_is_named_and_not_learned(toys, caplog, flipp
 
 @pytest.mark.parametrize(("split_evenly", "batches"), [(False, 1), (True, 4)])
 def test_a_small_set_is_searched_again_after_new_objects_have_been_learned(split_evenly, batches):
-    images = tuple(TrainingImage(Path(), (2000, 2000), Objects(), Objects(), number) for number in range(8))
+    images = tuple(
+        TrainingImage(Path(), (2000, 2000), Objects(), Objects(), number=number) for number in range(8)
+    )
     training_set = TrainingSet(ClassSetup("toy", METHODS["hinge"], 2, 0), Hog(), images)
     made = list(
         batches_of(Round("last", 4, 80, split_evenly=split_evenly), training_set, max_scale=1, images_mined=0)

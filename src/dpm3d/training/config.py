@@ -263,10 +263,15 @@ class SecondHeadConfig(HeadConfig, frozen=True):
     """Its crops are costly, and the first head has already placed them."""
 
     samples: _PositiveCount = 300
-    epochs: _Positive = 20
+    epochs: _Positive = 25
     proposal_share: Annotated[float, Meta(ge=0, lt=1)] = 0.3
     object_jitter: tuple[_NonNegative, _NonNegative] = (0.01, 0.12)
     proposal_jitter: tuple[_NonNegative, _NonNegative] = (0.0, 0.06)
+    hidden_units: _PositiveCount = 160
+    learning_rate: _Positive = 3e-3
+    weight_decay: _NonNegative = 2.0
+    input_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.7
+    azimuth_loss_weight: _NonNegative = 1.0
 
 
 class RefinerConfig(_Group, frozen=True):

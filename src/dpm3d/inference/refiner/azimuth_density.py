@@ -23,9 +23,21 @@ _SMOOTHING = np.exp(-0.5 * np.minimum(np.abs(_DIFFERENCES) / 10, 6) ** 2).astype
 def soft_targets(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
     """(N, phases): an unnormalised Gaussian around each label, wider for a coarse label."""
     widths = np.hypot(_LABEL_NOISE, symmetry * tolerances / 2)[:, None]
-    deviations = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths
-    targets: Floats = np.exp(-0.5 * np.minimum(deviations, 8) ** 2)  # the cap avoids denormals
-    return targets
+    return _gaussian(viewpoints.distance(PHASES, symmetry * azimuths[:, None]) / widths)
+
+
+def likelihoods(azimuths: Floats, tolerances: Floats, symmetry: int) -> Floats:
+    """(N, phases): how well each phase fits each label. It is flat within a coarse label's tolerance.
+
+    A peak there would reward a density for collapsing on the label's centre.
+    """
+    excess = viewpoints.distance(PHASES, symmetry * azimuths[:, None]) - symmetry * tolerances[:, None]
+    return _gaussian(excess.clip(0) / _LABEL_NOISE)
+
+
+def _gaussian(deviations: Floats) -> Floats:
+    values: Floats = np.exp(-0.5 * np.minimum(deviations, 8) ** 2)  # the cap avoids denormals
+    return values
 
 
 def features(coefficients: Floats, views: Floats, symmetry: int) -> Floats:

@@ -33,6 +33,10 @@ _BOX_FEATURE_SCALE = 3
 _BATCH = 32
 
 
+def quantised(inputs: Floats) -> Array:
+    return np.rint(inputs * QUANTIZATION_SCALE).clip(-127, 127).astype(np.int8)
+
+
 class Cropper:
     """Cuts crops from one image, taking large ones from halved copies."""
 
@@ -53,8 +57,7 @@ class Cropper:
                     product(cells.reshape(-1, cells.shape[2]), encoding.axes).reshape(len(cells), -1)
                 )
                 pieces.append(np.einsum("ncd->nd", cells) * (encoding.scales / cells.shape[1]))
-            scaled = np.hstack([*pieces, self._box_features(*batch)], dtype=np.float32) * QUANTIZATION_SCALE
-            inputs.append(np.rint(scaled).clip(-127, 127).astype(np.int8))
+            inputs.append(quantised(np.hstack([*pieces, self._box_features(*batch)], dtype=np.float32)))
         return np.vstack(inputs)
 
     def cells(self, source: CropSource, grid: tuple[int, int], rois: Floats, flipped: Mask) -> Floats:

@@ -40,8 +40,8 @@ _SHARED_CROP = NmsConfig(iou=0.7, ioa=1.0)
 _LIKELY = 0.4
 """The second head sees every object this likely, and then also its mirror image."""
 _MAX_UNLIKELY_CROPS = 8
-_SECOND_HEAD_SHARE = {"box": 0.5, "score": 0.5}
-"""Of the two heads' mean. The viewpoint is the second head's alone."""
+_SECOND_HEAD_SHARE = {"box": 0.5, "score": 0.5, "azimuth": 0.7}
+"""Of the two heads' mean. Elevation and roll are the second head's alone."""
 
 
 class HeadOutputs(NamedTuple):
@@ -148,8 +148,8 @@ class Refiner:
         merged, outputs = votes @ regressed / votes.sum(axis=1, keepdims=True), outputs[kept]
         again = ((votes > 0) * probabilities[:, 0]).max(axis=1, initial=0) > _MIN_PROB_TO_REPEAT
         outputs[again] = _own(self._first(cropper, merged[again], self._flips), classes[kept[again]])
-        merged[again] = boxes.clip(decode_deltas(merged[again], outputs[again, BOX_DELTAS]), *cropper.size)
-        return HeadOutputs(proposals.take(kept), merged, outputs)
+        merged[again] = decode_deltas(merged[again], outputs[again, BOX_DELTAS])
+        return HeadOutputs(proposals.take(kept), boxes.clip(merged, *cropper.size), outputs)
 
     def _with_second_head(
         self, head: SharedHead, cropper: Cropper, found: HeadOutputs, move: bool, min_prob: float
@@ -186,5 +186,6 @@ def _own(outputs: Floats, classes: Ints) -> Floats:
 
 def _combined(first: Floats, second: Floats) -> Floats:
     outputs = second.copy()
-    outputs[:, IOU_LOGITS] += (1 - _SECOND_HEAD_SHARE["score"]) * (first - second)[:, IOU_LOGITS]
+    for name, columns in (("score", IOU_LOGITS), ("azimuth", AZIMUTH)):
+        outputs[:, columns] += (1 - _SECOND_HEAD_SHARE[name]) * (first - second)[:, columns]
     return outputs

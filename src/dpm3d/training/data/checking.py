@@ -109,21 +109,18 @@ def training_image_of(picture: Picture, label: str, neighbour: str | None = None
     """
     assert picture.path and picture.size
     given = picture.objects
-    if not (given.labelled(label) | given.crowd | given.labelled(neighbour or label)).any():
-        return TrainingImage(picture.path, picture.size, _NO_OBJECTS, _NO_OBJECTS)
-    objects = picture.objects[np.isfinite(picture.objects.boxes).all(axis=1)]
-    of_class = objects.labelled(label)
-    usable = of_class & (skip_reasons(objects, picture.size) == "")
+    is_own = given.labelled(label) | given.labelled(neighbour or label) | given.crowd
+    is_finite = np.isfinite(given.boxes).all(axis=1)
+    other_boxes = given.boxes[is_finite & ~is_own]
+    if not is_own.any():
+        return TrainingImage(picture.path, picture.size, _NO_OBJECTS, _NO_OBJECTS, other_boxes)
+    objects = given[is_finite & is_own]
+    usable = objects.labelled(label) & (skip_reasons(objects, picture.size) == "")
     ordered = np.sort(objects.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
     marked: Objects = replace(
         objects, boxes=boxes.clip(ordered, *picture.size), labels=np.array(label), difficult=~usable
     )
-    return TrainingImage(
-        picture.path,
-        picture.size,
-        marked[usable],
-        marked[of_class | objects.crowd | objects.labelled(neighbour or label)],
-    )
+    return TrainingImage(picture.path, picture.size, marked[usable], marked, other_boxes)
 
 
 def _inspect(path: Path) -> tuple[tuple[int, int], str]:

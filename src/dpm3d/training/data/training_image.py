@@ -1,6 +1,6 @@
 """A training image: a file, its labels, and the transform to apply on reading it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +25,8 @@ class TrainingImage:
     """The objects to learn from."""
     non_background: Objects
     """The targets, and the ignored objects and regions, which are marked difficult."""
+    other_boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    """Of the objects with other labels, as in the stored image."""
     number: int = 0
     """Its index among the images of all classes."""
     held_out: bool = False

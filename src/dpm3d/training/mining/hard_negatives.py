@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats, Ints
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.datasets.dataset import Dataset
 from dpm3d.features.pyramid import Level
 from dpm3d.inference.hits import best_first, joined, window_boxes
@@ -19,6 +19,7 @@ from dpm3d.training.svm.examples import Examples
 LEVEL_SUBSETS = 3
 """One pass over an image searches every third level of its pyramid, and later passes the others."""
 _MIN_SHARE_INSIDE = 0.9
+_LOOKALIKE_IOU, _PIECE_IOA = 0.3, 0.5
 _NAMED = 5
 _log = logging.getLogger(__name__)
 
@@ -46,12 +47,11 @@ class _Mined(NamedTuple):
 def mine_negatives(
     miner: Miner, mining: MiningConfig, ignore_above: float, task: MiningTask
 ) -> HardNegatives:
-    """A window inside the image that scores over `ignore_above` is left out, with those that overlap it."""
+    """A likely unlabelled object, which scores over `ignore_above`, is left out with those that overlap it."""
     image, mined = task.image, _background_hits(miner, mining, task)
     hits = joined([each.hit for each in mined])
     found = window_boxes(miner.compiled, hits)
-    inside = boxes.areas(boxes.clip(found, *image.size)) > _MIN_SHARE_INSIDE * boxes.areas(found)
-    unlabelled = np.flatnonzero(inside & (hits["score"] > ignore_above) & (not image.is_negative))
+    unlabelled = np.flatnonzero((hits["score"] > ignore_above) & _may_be_unlabelled(image, found))
     apart = (boxes.pairwise_iou(found, found[unlabelled]) < mining.negative_iou).all(axis=1)
     kept = [mined[at] for at in np.flatnonzero(apart)[: task.max_negatives]]
     views, upright = (
@@ -68,6 +68,15 @@ def mine_negatives(
         np.array(keys, int).reshape(-1, 6),
         np.reshape([(image.number, *upright[at], hits["score"][at]) for at in unlabelled[:1]], (-1, 6)),
     )
+
+
+def _may_be_unlabelled(image: TrainingImage, windows: Floats) -> Mask:
+    """Windows in the image that no label explains: a lookalike or a piece of an object is a true negative."""
+    inside = boxes.areas(boxes.clip(windows, *image.size)) > _MIN_SHARE_INSIDE * boxes.areas(windows)
+    others = boxes.mirror(image.other_boxes, image.size[0]) if image.flipped else image.other_boxes
+    is_lookalike = (boxes.pairwise_iou(windows, others) > _LOOKALIKE_IOU).any(axis=1)
+    is_piece = (boxes.pairwise_ioa(windows, image.non_background.boxes) > _PIECE_IOA).any(axis=1)
+    return inside & ~is_lookalike & ~is_piece & (not image.is_negative)
 
 
 def _background_hits(miner: Miner, mining: MiningConfig, task: MiningTask) -> list[_Mined]:

@@ -22,7 +22,8 @@ class _Layout(NamedTuple):
     """Channels of a cell after projection."""
 
 
-_LAYOUTS = {"hog": _Layout(120, 16), "pyramid": _Layout(42, 48), "dinov2 int8": _Layout(48, 64)}
+_LAYOUTS = {"hog": _Layout(120, 16), "pyramid": _Layout(42, 48), "dinov2 int8": _Layout(48, 256)}
+"""`crop_projection.py` narrows the last."""
 _IMAGES = 150
 _WHITENING = 0.25
 """Each principal component is divided by its variance to this power. Full whitening would be 0.5."""

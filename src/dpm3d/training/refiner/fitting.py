@@ -26,6 +26,7 @@ from dpm3d.structures.detections import Detections
 from dpm3d.structures.objects import Objects
 from dpm3d.training.config import HeadConfig, TrainConfig
 from dpm3d.training.refiner.crop_pca import fit_crop_pca
+from dpm3d.training.refiner.crop_projection import narrowed
 from dpm3d.training.refiner.folds import folds_of, score_calibration_images, training_images_for
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 from dpm3d.training.refiner.head_calibration import ValidationSample, boxes_improve, calibrate_heads
@@ -124,10 +125,14 @@ class _Fitter:
         symmetries = tuple(model.symmetry for model in self.models)
         sampler = Sampler(encodings, self.features, symmetries, config, self.mirror, self.seed)
         inputs, targets = sampler.draw(self.images, negatives, self.memory, self.workers)
+        rows = [np.flatnonzero(subset[targets["image"]]) for subset in self.subsets]
+        if sources == ["dinov2 int8"]:
+            encoding, inputs = narrowed(encodings[0], inputs, targets, rows[0])
+            encodings = (encoding,)
         random = np.random.default_rng(self.seed)
         start = initial_mlp(inputs.shape[1], len(self.models), config, random)
         fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
-        mlps = [fit(start, np.flatnonzero(subset[targets["image"]])) for subset in self.subsets]
+        mlps = [fit(start, own) for own in rows]
         mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
         hidden_layers = [mlp.hidden.astype(np.float16) for mlp in mlps]
         return [

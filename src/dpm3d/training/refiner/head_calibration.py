@@ -183,7 +183,7 @@ def _azimuth_nll(samples: Sequence[ValidationSample]) -> Callable[[Floats], Floa
     for symmetry in sorted({sample.model.symmetry for sample in samples}):
         matched, objects = _best_matches([sample for sample in samples if sample.model.symmetry == symmetry])
         posed = np.isfinite(objects.azimuths)
-        targets = azimuth_density.soft_targets(
+        targets = azimuth_density.likelihoods(
             objects.azimuths[posed], objects.azimuth_tolerances[posed], symmetry
         )
         by_symmetry.append((matched.take(posed).azimuth_features(symmetry), np.log(targets)))

@@ -97,7 +97,9 @@ def _loss_gradient(outputs: Floats, targets: Array, config: HeadConfig) -> Float
     densities = softmax(own[known, AZIMUTH] @ azimuth_density.FOURIER_BASIS, axis=1)
     soft_targets = azimuth_density.soft_targets(labels["phase"], labels["tolerance"], 1)
     # Exact labels teach the angle, and a coarse one beside them need only pick the side.
-    soft_targets[labels["side_only"]] *= densities[labels["side_only"]] + 1e-6
+    side = labels["side_only"]
+    allowed = azimuth_density.likelihoods(labels["phase"][side], labels["tolerance"][side], 1)
+    soft_targets[side] = allowed * (densities[side] + 1e-6)
     soft_targets /= soft_targets.sum(axis=1, keepdims=True)
     at_own[known, AZIMUTH] = (
         config.azimuth_loss_weight * (densities - soft_targets) @ azimuth_density.FOURIER_BASIS.T

@@ -102,7 +102,8 @@ class Sampler:
         counts = np.array([[len(truth.objects) if truth else 0 for truth in each.truths] for each in images])
         weights = counts.sum(axis=0).clip(1) ** -_CLASS_BALANCE
         total = min(self.config.samples * math.sqrt(counts.sum()), memory // (width + dtype.itemsize))
-        around_objects = _apportion(counts @ weights, (1 - self.config.proposal_share) * total)
+        by_image = np.array([_object_weights(weights, each).sum() for each in images])
+        around_objects = _apportion(by_image, (1 - self.config.proposal_share) * total)
         around_negatives = _apportion(np.array([*map(len, negatives)]), self.config.proposal_share * total)
         quotas = map(
             _Quota, range(len(images)), images, negatives, around_objects, around_negatives, strict=True
@@ -119,19 +120,13 @@ class Sampler:
 
     def _from_image(self, class_weights: Floats, quota: _Quota) -> tuple[Array, Array]:
         random, (image, truths, _) = np.random.default_rng([self.seed, quota.position]), quota.source
-        objects = [
-            (box, class_weights[at])
-            for at, truth in enumerate(truths)
-            if truth
-            for box in truth.objects.boxes
-        ]
-        repeats = _apportion(
-            np.array([weight for _, weight in objects]), quota.around_objects, random.random()
-        )
+        objects = np.vstack([np.empty((0, 4)), *(truth.objects.boxes for truth in truths if truth)])
+        weights = _object_weights(class_weights, quota.source)
+        repeats = _apportion(weights, quota.around_objects, random.random())
         windows = np.vstack(
             [
                 _jittered(
-                    np.reshape([box for box, _ in objects], (-1, 4)).repeat(repeats, axis=0),
+                    objects.repeat(repeats, axis=0),
                     self.config.object_jitter,
                     random,
                 ),
@@ -176,6 +171,17 @@ class Sampler:
             targets["phase"][rows] = on_it * nearest.azimuths * self.symmetries[label]
             targets["tolerance"][rows] = nearest.azimuth_tolerances * self.symmetries[label]
         return targets
+
+
+def _object_weights(class_weights: Floats, source: RefinerImage) -> Floats:
+    """How often each object is sampled. Photos with an azimuth are the scarcest teachers, exact ones most."""
+    weights = [np.empty(0)]
+    for weight, truth in zip(class_weights, source.truths, strict=True):
+        if truth:
+            is_posed = np.isfinite(truth.objects.azimuths)
+            extra = 0.5 * is_posed + 2.5 * truth.objects.exact_azimuths
+            weights.append(weight * (1 + extra * (not source.image.rendered)))
+    return np.concatenate(weights)
 
 
 def _apportion(weights: Floats, total: float, offset: float = 0.5) -> list[int]:
