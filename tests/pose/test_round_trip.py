@@ -105,7 +105,8 @@ def test_without_a_camera_the_refiner_measures_the_angles_and_there_is_no_positi
     )
     true = np.array([angles for angles, _ in SHOTS])
     errors = np.array([found.elevations, found.rolls]) - true.T[1:]
-    assert np.abs(errors).max() < 15 and (errors.std(axis=1) < true.T[1:].std(axis=1) / 2).all()
+    assert np.abs(errors).max() < 15
+    assert ((true.T[1:] + errors).argsort() == true.T[1:].argsort()).all()  # a constant would fail
     assert np.isnan(found.positions).all() and np.isnan(found.rotations).all()
 
 

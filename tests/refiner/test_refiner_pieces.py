@@ -13,11 +13,20 @@ from dpm3d.features.hog import Hog
 from dpm3d.features.input_image import InputImage
 from dpm3d.inference.hits import no_hits
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.crops import Cropper
+from dpm3d.inference.refiner.crops import Cropper, quantised
 from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
 from dpm3d.inference.refiner.proposals import TOP_K, Proposals, select_proposals
 from dpm3d.io.images import image_size
-from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, ELEVATION, IOU_LOGITS, OUTPUTS, ROLL
+from dpm3d.model.refiner_weights import (
+    AZIMUTH,
+    BOX_DELTAS,
+    ELEVATION,
+    HARMONICS,
+    IOU_LOGITS,
+    OUTPUTS,
+    ROLL,
+    CropPca,
+)
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
@@ -26,6 +35,7 @@ from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.data.holdout import lookalike_groups
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.refiner.crop_pca import fit_crop_pca
+from dpm3d.training.refiner.crop_projection import narrowed
 from dpm3d.training.refiner.folds import folds_of, training_images_for
 from dpm3d.training.refiner.ground_truth import GroundTruth
 from dpm3d.training.refiner.optimizer import Mlp, gradients, output_layers
@@ -187,3 +197,26 @@ def test_shuffled_frames_of_one_scene_are_grouped(tmp_path):
         Image.fromarray(np.roll(view, number % 4, axis=1)).save(path)
     groups = lookalike_groups(paths, 3, Workers())
     np.testing.assert_array_equal(groups[:, None] == groups, scenes[:, None] == scenes)
+
+
+@pytest.mark.parametrize(("azimuth", "is_corrected"), [(90, False), (65, False), (270, True)])
+def test_a_coarse_label_beside_exact_ones_corrects_only_the_side(azimuth, is_corrected):
+    output, angle = np.zeros((2, 2 * OUTPUTS)), np.radians(azimuth)
+    output[-1, [AZIMUTH.start, AZIMUTH.start + HARMONICS]] = 60 * np.cos(angle), 60 * np.sin(angle)
+    targets = np.zeros(1, target_dtype(1))
+    targets["phase"], targets["tolerance"], targets["side_only"] = 90, 45, True
+    gradient = gradients(Mlp(np.zeros((2, 1)), output), np.zeros((1, 1)), targets, HeadConfig())
+    assert (np.abs(gradient.output[-1, AZIMUTH]).max() > 0.01) == is_corrected
+
+
+def test_narrowing_keeps_a_faint_channel_that_tells_the_azimuth():
+    random, count, width = np.random.default_rng(0), 600, 100
+    targets = np.zeros(count, target_dtype(1))
+    targets["phase"] = random.uniform(0, 360, count)
+    cells = random.normal(size=(count, width)) * np.linspace(0.4, 1.3, width)  # weakest first, as from PCA
+    cells[:, 0] = (signal := 0.5 * np.cos(np.radians(targets["phase"])))
+    wide = CropPca("dinov2 int8", (1, 1), np.zeros(width), np.eye(width), np.ones(width))
+    encoding, inputs = narrowed(wide, quantised(cells), targets, np.arange(count))
+    assert inputs.shape == (count, 64)
+    assert np.abs(np.corrcoef(signal, inputs.T)[0, 1:]).max() > 0.7
+    np.testing.assert_allclose(inputs, quantised(cells @ encoding.axes), atol=3)

@@ -35,9 +35,9 @@ def losing_a_worker(cluster, monkeypatch):  # noqa: F811
 
 
 def written_by(line, folder):
-    """The status of a command that writes into `folder`, and all that it left there."""
+    """The status of a command that writes into `folder`, and the results that it left there."""
     status = CliRunner().invoke(app, line.format(folder).split(), catch_exceptions=False).exit_code
-    return status, {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    return status, {path.name: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
 def test_a_client_is_left_open_and_clean_after_work_or_failure(cluster):  # noqa: F811
@@ -55,7 +55,7 @@ def test_a_batch_that_loses_a_worker_gives_the_same_results(losing_a_worker, tmp
     write_photos(Path("photos"), 16)[9].write_text("damaged")
     line = "detect thing.safetensors photos -o {0}/found.csv --draw {0}/drawn"
     status, local = written_by(line, "local")
-    assert (status, len(local)) == (1, 17)
+    assert (status, len(local)) == (1, 16)
     status, spread = written_by(f"{line} --cluster {losing_a_worker}", "spread")
     assert status == 1 and local.items() <= spread.items()
 
@@ -65,7 +65,7 @@ def test_rendering_that_loses_a_worker_gives_the_same_pictures(losing_a_worker, 
     trimesh.creation.box((2, 4, 1)).export("brick.obj")
     line = "render brick.obj -o {0} --count 100 --size 24 --style edges"
     status, local = written_by(line, "local")
-    assert (status, len(local)) == (0, 103)
+    assert (status, len(local)) == (0, 102)
     status, spread = written_by(f"{line} --cluster {losing_a_worker}", "spread")
     assert status == 0 and local.items() <= spread.items()
 
