@@ -72,9 +72,10 @@ class DetectionFilter(NamedTuple):
 
 
 class ClassDetector(PreparedModel):
-    def __init__(self, model: Model, angle_step: float | None = None) -> None:
+    def __init__(self, model: Model, angle_step: float | None = None, awaits_refiner: bool = False) -> None:
         # On deep features a view between supports costs a filter of its own, and a refiner gives the angle.
-        needs_no_more = isinstance(model.features, DeepFeatures) and model.refiner_weights and not angle_step
+        is_refined = awaits_refiner or model.refiner_weights
+        needs_no_more = isinstance(model.features, DeepFeatures) and is_refined and not angle_step
         super().__init__(
             model, support_views(model) if needs_no_more else interpolated_views(model, angle_step)
         )

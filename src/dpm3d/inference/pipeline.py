@@ -119,8 +119,10 @@ class Pipeline:
         fast: bool = False,
         angle_step: float | None = None,
         coarse_to_fine: bool = False,
+        awaits_refiner: bool = False,
     ) -> None:
-        self.classes = [ClassDetector(model, angle_step) for model in models]
+        """With `awaits_refiner`, models in training search as they will once they have one."""
+        self.classes = [ClassDetector(model, angle_step, awaits_refiner) for model in models]
         by_features = _grouped(self.classes, lambda each: each.model.features)
         self._scans = [SharedScan(group, fast, coarse_to_fine) for group in by_features]
         refined = [each for each in self.classes if each.model.refiner_weights]

@@ -313,6 +313,10 @@ class DeepConfig(_Group, frozen=True):
         if self.map_channels < self.channels[1]:
             raise InputError(f"map_channels must be at least {self.channels[1]}, not {self.map_channels}")
 
+    def network_scale(self, max_scale: float) -> float:
+        """By which images are resized for the network, given the pyramid's largest scale."""
+        return round(max(min(self.network_zoom * max_scale, 1), max_scale / self.max_upsampling), 2)
+
     def depth_for(self, classes: int) -> int:
         return self.channels[classes > self.few_classes]
 

@@ -3,9 +3,14 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+import timeit
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
+from dpm3d.networks import dinov2, resnet
 from dpm3d.training.config import Round
 from dpm3d.training.data.training_set import TrainingSet
 
@@ -19,12 +24,12 @@ class _Costs(NamedTuple):
     """More for each filter, at 32 channels."""
     megapixels_per_object: float
     """The mining that takes as long as one latent search."""
-    network: float
-    """Once for each megapixel."""
 
 
-_LOCAL, _DEEP = _Costs(0.02, 0.0007, 0.12, 0.0), _Costs(0.012, 0.0002, 0.15, 0.25)
-_SECONDS_PER_SAMPLE = {"first": 0.0005, "second": 0.008}
+_LOCAL, _DEEP = _Costs(0.02, 0.0007, 0.12), _Costs(0.012, 0.0002, 0.15)
+_SECONDS_PER_SAMPLE = {"first": 0.0005, "second": 0.002}
+"""The networks come on top. They are timed, as they are five times slower on a CPU without VNNI."""
+_CROPS_PER_HELD_OUT_IMAGE = 12
 _ROOT_FILTERS = 3
 _PRIOR_SECONDS = 30
 """The time left is scaled by measured / guessed time, with this much added to both to steady it."""
@@ -41,6 +46,7 @@ class Progress:
         self._sets, self._area, self._depth, self._cores = sets, max_scale**2 / 1e6, depth, cores
         self._config = sets[0].setup.config
         self._costs = _DEEP if self._config.features == "deep" else _LOCAL
+        self._network_seconds = _backbone_seconds(sets, max_scale) if self._config.features == "deep" else 0
         self._steps: dict[tuple[int, int] | None, _Step] = {}
         for index, each in enumerate(sets):
             for number, spec in enumerate(each.setup.rounds_before_validation):
@@ -80,7 +86,7 @@ class Progress:
         seconds = searched * self._mining_cost(training_set, spec.structured_loss or spec.adds_parts)
         if spec.initial_views:  # these rounds meet most images first
             rounds = sum(each.initial_views for each in setup.rounds_before_validation)
-            seconds += self._costs.network * megapixels / rounds / len(self._sets)
+            seconds += self._network_seconds / rounds / len(self._sets)
         return _Step(f"{setup.label}, {spec.title}" if len(self._sets) > 1 else spec.title, seconds)
 
     def _validation_step(self) -> _Step:
@@ -91,12 +97,29 @@ class Progress:
         root = math.sqrt(sum(len(image.targets) for each in self._sets for image in each.images))
         seconds = scanned * self._mining_cost(first, with_parts=True) * math.sqrt(len(self._sets))
         seconds += root * refiner.first.samples * _SECONDS_PER_SAMPLE["first"] * bool(kind)
-        seconds += root * refiner.second.samples * _SECONDS_PER_SAMPLE["second"] * (kind == "deep")
+        if kind == "deep":
+            crops = root * refiner.second.samples
+            crops += _CROPS_PER_HELD_OUT_IMAGE * sum(image.held_out for image in first.images)
+            crop = np.zeros((7 * dinov2.PATCH, 7 * dinov2.PATCH, 3), np.uint8)
+            seconds += crops * (
+                _SECONDS_PER_SAMPLE["second"] + _timed(partial(dinov2.tokens_of, crop, "int8"))
+            )
         return _Step("measuring, and fitting the refiner" if kind else "measuring", seconds)
 
     def _mining_cost(self, training_set: TrainingSet, with_parts: bool) -> float:
         filters = training_set.setup.views * (_ROOT_FILTERS + training_set.setup.parts * with_parts)
         return (self._costs.features + self._costs.filter * filters) * self._depth / 32
+
+
+def _backbone_seconds(sets: Sequence[TrainingSet], max_scale: float) -> float:
+    """For one pass over every image."""
+    pixels = sum({image.number: image.pixels for each in sets for image in each.images}.values())
+    scale, sample = sets[0].setup.config.deep.network_scale(max_scale), np.zeros((128, 128, 3), np.uint8)
+    return _timed(partial(resnet.stage_maps, sample)) * pixels * scale**2 / sample[..., 0].size
+
+
+def _timed(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, repeat=3, number=1))
 
 
 def duration(seconds: float) -> str:

@@ -27,8 +27,8 @@ _ODD_TARGETS = np.array([False, False, False, False, False, False, True, True, T
 def fit_deep_features(
     images_by_class: Sequence[Sequence[TrainingImage]], max_scale: float, config: DeepConfig, workers: Workers
 ) -> DeepFeatures:
-    """`max_scale` is the pyramid's. The network sees small objects at least as large as the pyramid does."""
-    scale = round(max(min(config.network_zoom * max_scale, 1), max_scale / config.max_upsampling), 2)
+    """`max_scale` is the pyramid's."""
+    scale = config.network_scale(max_scale)
     count = max(_IMAGES_PER_CLASS, _MIN_IMAGES // len(images_by_class))
     moments = []
     for images in images_by_class:

@@ -47,7 +47,7 @@ class _Mined(NamedTuple):
 def mine_negatives(
     miner: Miner, mining: MiningConfig, ignore_above: float, task: MiningTask
 ) -> HardNegatives:
-    """A likely unlabelled object, which scores over `ignore_above`, is left out with those that overlap it."""
+    """A likely unlabelled object, which scores over `ignore_above`, is left out with its neighbours."""
     image, mined = task.image, _background_hits(miner, mining, task)
     hits = joined([each.hit for each in mined])
     found = window_boxes(miner.compiled, hits)

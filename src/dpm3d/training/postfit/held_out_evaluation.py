@@ -26,6 +26,11 @@ from dpm3d.training.refiner.fitting import RefinerClass, fit_refiner
 from dpm3d.training.refiner.samples import refiner_images
 
 _EVERYTHING = DetectionFilter(-math.inf)
+_ON_PHOTOS = {
+    True: "DEEPFIG",
+    False: "on VOC2007, ten car meshes give AP 43 and five chairs AP 7",
+}
+"""By whether the model uses a network. docs/results-3d.md has the method."""
 _log = logging.getLogger(__name__)
 
 
@@ -40,19 +45,18 @@ def validate(
     """Fits all that needs unseen images, and puts each class's held-out accuracy on its card."""
     config, images = sets[0].setup.config, merged(each.images for each in sets)
     models = [
-        with_min_score(
-            with_interpolation_bias(model, each.images, workers), each.images, config.postfit, workers
-        )
+        with_min_score(with_interpolation_bias(model, each.images, workers), each.images, config, workers)
         for model, each in zip(models, sets, strict=True)
     ]
-    found = _search(Pipeline(models), [image for image in images if image.held_out], workers)
+    pipeline = partial(Pipeline, awaits_refiner=bool(config.refiner_kind))
+    found = _search(pipeline(models), [image for image in images if image.held_out], workers)
     detections = {number: each.detections for number, each in found.items()}
     models = [_measured(*pair, detections) for pair in zip(models, sets, strict=True)]
     if config.refiner_kind:
         learned = [image for image in images if not image.held_out]
         megapixels = sum(image.pixels for image in learned) * models[0].max_scale ** 2 / 1e6
         sample = learned[:: math.ceil(megapixels / config.refiner.scanned_megapixels)]
-        fast = Pipeline([with_cascade(*pair, workers) for pair in zip(models, sets, strict=True)], fast=True)
+        fast = pipeline([with_cascade(*pair, workers) for pair in zip(models, sets, strict=True)], fast=True)
         found |= _search(fast, sample, workers)
         proposals = {number: each.proposals for number, each in found.items()}
         classes = [
@@ -141,3 +145,11 @@ def _report(model: Model, training_set: TrainingSet, name_class: bool) -> None:
         "%sOn %d held-out %s with %d objects (%s): %s.",
         *(prefix, summary[kind], kind, summary["objects"], summary["protocol"], figures),
     )
+    if kind == "renderings":
+        meshes = len(training_set.meshes)
+        _log.info(
+            "%sThose show %s. Expect photos to do much worse: %s. A few labelled photos will measure it.",
+            prefix,
+            "meshes that it had not learned" if meshes > 1 else "other views of the one mesh that it learned",
+            _ON_PHOTOS[training_set.setup.config.uses_networks],
+        )

@@ -12,20 +12,21 @@ from dpm3d.inference.pipeline import Pipeline
 from dpm3d.metrics.results import LabelResult
 from dpm3d.model.model import Model
 from dpm3d.runtime.workers import Workers
-from dpm3d.training.config import PostfitConfig
+from dpm3d.training.config import TrainConfig
 from dpm3d.training.data.training_image import TrainingImage
 
 _SAMPLED_MEGAPIXELS = 4
 
 
 def with_min_score(
-    model: Model, images: Sequence[TrainingImage], postfit: PostfitConfig, workers: Workers
+    model: Model, images: Sequence[TrainingImage], config: TrainConfig, workers: Workers
 ) -> Model:
     """The one that lets through enough hits for high recall, and no more, as each one costs time."""
-    photos = [image for image in images if not image.rendered]
+    photos, postfit = [image for image in images if not image.rendered], config.postfit
     areas = np.array([image.pixels for image in photos]) * model.max_scale**2 / 1e6
     stride = int(np.clip(areas.sum() / _SAMPLED_MEGAPIXELS, 1, max(len(photos) // 5, 1)))
-    pipeline = Pipeline([replace(model, min_score=postfit.min_score[0])])
+    lenient = replace(model, min_score=postfit.min_score[0])
+    pipeline = Pipeline([lenient], awaits_refiner=bool(config.refiner_kind))
     scores = np.sort(
         np.concatenate([postfit.min_score[:1], *workers.map(partial(_scores, pipeline), photos[::stride])])
     )
