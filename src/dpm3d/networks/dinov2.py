@@ -24,8 +24,8 @@ NAME = f"{WEIGHTS.repository}@{WEIGHTS.revision}"
 PATCH = 14
 _LAYERS = (6, 9, 12)
 """Early layers know where edges are, and late ones what the object is."""
-_WIDTH, _HEADS, _TRAINED_GRID = 384, 6, 37
-CHANNELS = len(_LAYERS) * _WIDTH
+WIDTH, _HEADS, _TRAINED_GRID = 384, 6, 37
+CHANNELS = len(_LAYERS) * WIDTH
 
 
 def tokens_of(crop: Pixels, precision: Precision) -> Floats:
@@ -40,14 +40,14 @@ def tokens_of(crop: Pixels, precision: Precision) -> Floats:
 
 @cache
 def _positions(rows: int, columns: int) -> Floats:
-    [planes] = POSITIONS(size=np.array([1, _WIDTH, rows, columns]))
-    return np.ascontiguousarray(planes.reshape(_WIDTH, -1).T)
+    [planes] = POSITIONS(size=np.array([1, WIDTH, rows, columns]))
+    return np.ascontiguousarray(planes.reshape(WIDTH, -1).T)
 
 
 def _build_positions() -> bytes:
     """The position embeddings, interpolated to another grid as the network's authors do."""
     table = WEIGHTS.tensors()["embeddings.position_embeddings"][0, 1:]
-    graph, planes = Graph(), table.T.reshape(1, _WIDTH, _TRAINED_GRID, _TRAINED_GRID)
+    graph, planes = Graph(), table.T.reshape(1, WIDTH, _TRAINED_GRID, _TRAINED_GRID)
     size = graph.op("Reshape", "size", np.array([planes.ndim]))  # Resize needs its length to be known
     return graph.serialise({"size": np.int64}, [graph.op("Resize", planes, "", "", size, mode="cubic")])
 
@@ -60,7 +60,7 @@ class _Transformer:
         kernel, bias = self._layer("embeddings.patch_embeddings.projection")
         kernel = kernel.transpose(0, 2, 3, 1) / PIXEL_STD
         bias = bias - (kernel * PIXEL_MEAN).sum(axis=(1, 2, 3))
-        tokens = self._op("MatMul", self._op("Cast", patches, to=1), kernel.reshape(_WIDTH, -1).T)
+        tokens = self._op("MatMul", self._op("Cast", patches, to=1), kernel.reshape(WIDTH, -1).T)
         first = self._tensors["embeddings.cls_token"] + self._tensors["embeddings.position_embeddings"][:, :1]
         return self._op("Concat", first, self._op("Add", self._op("Add", tokens, bias), positions), axis=1)
 
@@ -70,7 +70,7 @@ class _Transformer:
             self._layer(f"{name}.attention.attention.{part}") for part in ("query", "key", "value")
         ]
         joined = self._linear(normed, *map(np.concatenate, zip(*projections, strict=True)))
-        starts = np.arange(4)[:, None] * _WIDTH
+        starts = np.arange(4)[:, None] * WIDTH
         query, key, value = (
             self._op("Slice", joined, *starts[at : at + 2], np.array([2])) for at in range(3)
         )
@@ -103,7 +103,7 @@ def _build(precision: Precision) -> bytes:
     for layer in range(_LAYERS[-1]):
         x = transformer.block(x, f"encoder.layer.{layer}")
         if layer + 1 in _LAYERS:
-            outputs.append(graph.op("LayerNormalization", x, np.ones(_WIDTH, np.float32)))
+            outputs.append(graph.op("LayerNormalization", x, np.ones(WIDTH, np.float32)))
     return graph.serialise(
         {"patches": np.uint8, "positions": np.float32}, [graph.op("Concat", *outputs, axis=2)]
     )

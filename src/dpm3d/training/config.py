@@ -279,8 +279,12 @@ class RefinerConfig(_Group, frozen=True):
     """Of training images, for proposals."""
     first: HeadConfig = field(default_factory=HeadConfig)
     second: SecondHeadConfig = field(default_factory=SecondHeadConfig)
-    rendered_azimuth_weight: _Positive = 0.5
+    rendered_azimuth_weight: _Positive = 0.7
     """The inverse temperature of the azimuth's density, where the second head has seen no photo."""
+    prototype_margin: _Share = 0.8
+    """Such a class's crops lose score below this, on the line from the negatives' mean, 0, to its own, 1."""
+    prototype_weight: _NonNegative = 24.0
+    """Logits that they lose for each unit of that line."""
 
 
 class DeepConfig(_Group, frozen=True):

@@ -31,6 +31,7 @@ from dpm3d.training.refiner.folds import folds_of, score_calibration_images, tra
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 from dpm3d.training.refiner.head_calibration import ValidationSample, boxes_improve, calibrate_heads
 from dpm3d.training.refiner.optimizer import fit_mlp, initial_mlp, output_layers
+from dpm3d.training.refiner.prototype_prior import with_prototype_prior
 from dpm3d.training.refiner.samples import RefinerImage, Sampler
 
 _WELL_PLACED_IOU = 0.7
@@ -62,7 +63,7 @@ def fit_refiner(
     held_out = np.array([each.image.held_out for each in images])
     folds = folds_of(truths, scanned, held_out)
     subsets = [training_images_for(fold, truths) for fold in folds]
-    fitter = _Fitter([each.model for each in classes], images, subsets, config.seed, mirror, memory, workers)
+    fitter = _Fitter([each.model for each in classes], images, subsets, config, mirror, memory, workers)
     with threadpool_limits(1):  # sums must not depend on how BLAS splits them
         sources: list[CropSource] = (
             ["hog", "pyramid"] if isinstance(fitter.features, DeepFeatures) else ["hog"]
@@ -107,7 +108,7 @@ class _Fitter:
     images: Sequence[RefinerImage]
     subsets: Sequence[Mask]
     """The images that each fold's heads may learn from."""
-    seed: int
+    config: TrainConfig
     mirror: bool
     memory: int
     workers: Workers
@@ -123,17 +124,20 @@ class _Fitter:
         plain = [each.image for each in self.images]
         encodings = tuple(fit_crop_pca(source, self.features, plain, self.workers) for source in sources)
         symmetries = tuple(model.symmetry for model in self.models)
-        sampler = Sampler(encodings, self.features, symmetries, config, self.mirror, self.seed)
+        sampler = Sampler(encodings, self.features, symmetries, config, self.mirror, self.config.seed)
         inputs, targets = sampler.draw(self.images, negatives, self.memory, self.workers)
         rows = [np.flatnonzero(subset[targets["image"]]) for subset in self.subsets]
-        if sources == ["dinov2 int8"]:
+        if has_tokens := sources == ["dinov2 int8"]:
             encoding, inputs = narrowed(encodings[0], inputs, targets, rows[0])
             encodings = (encoding,)
-        random = np.random.default_rng(self.seed)
+        random = np.random.default_rng(self.config.seed)
         start = initial_mlp(inputs.shape[1], len(self.models), config, random)
         fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
         mlps = [fit(start, own) for own in rows]
         mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
+        if has_tokens:
+            rendered = np.array([image.rendered for image in plain])[targets["image"]]
+            mlps = [with_prototype_prior(mlp, inputs, targets, rendered, self.config.refiner) for mlp in mlps]
         hidden_layers = [mlp.hidden.astype(np.float16) for mlp in mlps]
         return [
             [Head(encodings, hidden, output) for output in output_layers(mlp)]
