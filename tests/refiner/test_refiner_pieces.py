@@ -13,13 +13,14 @@ from dpm3d.features.hog import Hog
 from dpm3d.features.input_image import InputImage
 from dpm3d.inference.hits import no_hits
 from dpm3d.inference.refiner import azimuth_density
-from dpm3d.inference.refiner.crops import Cropper, quantised
+from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE, Cropper, quantised
 from dpm3d.inference.refiner.heads import decode_deltas, encode_deltas, mirrored_deltas
 from dpm3d.inference.refiner.proposals import TOP_K, Proposals, select_proposals
 from dpm3d.io.images import image_size
 from dpm3d.model.refiner_weights import (
     AZIMUTH,
     BOX_DELTAS,
+    BOX_FEATURES,
     ELEVATION,
     HARMONICS,
     IOU_LOGITS,
@@ -27,10 +28,11 @@ from dpm3d.model.refiner_weights import (
     ROLL,
     CropPca,
 )
+from dpm3d.networks import dinov2
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import HeadConfig
+from dpm3d.training.config import HeadConfig, RefinerConfig
 from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.data.holdout import lookalike_groups
 from dpm3d.training.data.training_image import TrainingImage
@@ -39,6 +41,7 @@ from dpm3d.training.refiner.crop_projection import narrowed
 from dpm3d.training.refiner.folds import folds_of, training_images_for
 from dpm3d.training.refiner.ground_truth import GroundTruth
 from dpm3d.training.refiner.optimizer import Mlp, gradients, output_layers
+from dpm3d.training.refiner.prototype_prior import with_prototype_prior
 from dpm3d.training.refiner.samples import Sampler, refiner_images, target_dtype
 from support.samples import noise, texture
 
@@ -220,3 +223,15 @@ def test_narrowing_keeps_a_faint_channel_that_tells_the_azimuth():
     assert inputs.shape == (count, 64)
     assert np.abs(np.corrcoef(signal, inputs.T)[0, 1:]).max() > 0.7
     np.testing.assert_allclose(inputs, quantised(cells @ encoding.axes), atol=3)
+
+
+@pytest.mark.parametrize("has_photos", [False, True])
+def test_only_a_class_without_photos_penalises_crops_far_from_its_mean(has_photos):
+    inputs, targets = np.zeros((3, dinov2.WIDTH + BOX_FEATURES), np.int8), np.zeros(3, target_dtype(1))
+    inputs[1:, 0], targets["iou_labels"][1:] = QUANTIZATION_SCALE, 1
+    mlp = Mlp(np.zeros((inputs.shape[1] + 1, 1)), np.zeros((2, 2 * OUTPUTS)))
+    config = RefinerConfig(prototype_margin=0.8, prototype_weight=10)
+    mlp = with_prototype_prior(mlp, inputs, targets, np.array([False, True, not has_photos]), config)
+    units = np.maximum(np.outer([0, 0.5, 1], mlp.hidden[0]) + mlp.hidden[-1], 0)
+    logits = units @ output_layers(mlp)[0][:-1, IOU_LOGITS.start]
+    np.testing.assert_allclose(logits, [0, 0, 0] if has_photos else [-8, -3, 0])

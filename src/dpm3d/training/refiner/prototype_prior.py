@@ -1,4 +1,4 @@
-"""For a class that was only rendered: a penalty on crops that lie far from its mean in the network's features.
+"""For a class that was only rendered: a penalty on crops whose features lie far from its mean.
 
 Renderings differ from background photos in so many ways that a head takes any shiny lump for the object.
 The line from the negatives' mean to the objects' mean keeps to what they show.
