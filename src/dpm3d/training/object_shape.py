@@ -65,7 +65,7 @@ def _roundness(labelled: Sequence[tuple[Picture, Objects]]) -> float:
         for row in np.flatnonzero(np.isfinite(objects.positions + objects.dimensions).all(axis=1))
         if picture.calibration and not objects.truncations[row] and np.isfinite(objects.rotations[row]).all()
     ]
-    errors: list[list[Floats]] = []
+    errors: list[Floats] = []
     for calibration, one in whole[:: len(whole) // _MAX_SAMPLED_OBJECTS + 1]:
         camera = PinholeCamera(
             calibration.intrinsics, one.rotations[0], one.positions[0] + calibration.offset
