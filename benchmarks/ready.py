@@ -1,10 +1,10 @@
 """Mean CPU time of the bundled models on one thread, with decoding, at their default thresholds."""
 
-import time
 from pathlib import Path
 
 import typer
-from timing import print_table
+from stopwatch import Stopwatch
+from timing import ms, print_table
 
 import dpm3d
 
@@ -21,10 +21,10 @@ def main(voc: Path, kitti: Path, pictures: int = 12) -> None:
         paths, row = [each.path for each in shown[:: len(shown) // pictures][:pictures]], [title]
         for detector in detectors.values():
             detector.detect(paths[0], threads=1)
-            start = time.process_time()
-            for path in paths:
-                detector.detect(path, threads=1)
-            row.append(f"{1000 * (time.process_time() - start) / len(paths):.0f} ms")
+            with Stopwatch() as watch:
+                for path in paths:
+                    detector.detect(path, threads=1)
+            row.append(ms(watch.cpu / len(paths)))
         rows.append(row)
     print_table("A picture", ["Pictures", *detectors], rows)
 
