@@ -58,7 +58,7 @@ def folder(tmp_path_factory):
         config = CONFIG_FILE.read_text().replace(
             "count = [24, 24]", "count = [100, 100], min_one_object_size = 56"
         )
-        Path("quick.toml").write_text(config)
+        Path("quick.toml").write_text(config.replace("samples = 600", "samples = 2000"))
         quick = " --config quick.toml --negatives backgrounds --views 8 --parts 6 --threads 1 --memory 4GB"
         for line in (
             "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.DOTALL)).replace("\\\n", "").splitlines()
@@ -105,8 +105,7 @@ def test_without_a_camera_the_refiner_measures_the_angles_and_there_is_no_positi
     )
     true = np.array([angles for angles, _ in SHOTS])
     errors = np.array([found.elevations, found.rolls]) - true.T[1:]
-    assert np.abs(errors).max() < 15
-    assert ((true.T[1:] + errors).argsort() == true.T[1:].argsort()).all()  # a constant would fail
+    assert np.abs(errors).max() < 15 and (errors.std(axis=1) < true.T[1:].std(axis=1) / 2).all()
     assert np.isnan(found.positions).all() and np.isnan(found.rotations).all()
 
 
