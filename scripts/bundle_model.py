@@ -17,7 +17,9 @@ import dpm3d
 from dpm3d.model.bundled import CLASSES
 from dpm3d.structures.viewpoints import ROUND
 
-CONFIG = dpm3d.TrainConfig(mirror=True, symmetry=1, rendering={"count": (300, 300)})
+CONFIG = dpm3d.TrainConfig(
+    mirror=True, symmetry=1, rendering={"count": (300, 300)}, refiner={"second": {"samples": 450}}
+)
 SETTINGS: dict[str, dict[str, Any]] = {
     # The elevations span most of those in PASCAL3D+'s training photos. Over 40° would double the views.
     "aeroplane": {"elevation": (-25, 15)},

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 import dpm3d
 from dpm3d.model import bundled
+from dpm3d.networks import dinov2, resnet
 from dpm3d.structures import boxes, viewpoints
 
 ROOT = Path(__file__).parents[1]
@@ -81,3 +82,32 @@ def test_the_recipe_in_the_docs_sorts_photos_by_view(tmp_path, monkeypatch):
     exec(recipe, {"os": os, "dpm3d": dpm3d, "Path": Path})
     sorted_photos = {path.as_posix() for path in Path().rglob("*.jpg")}
     assert sorted_photos == {"by-view/right/forest.jpg", "by-view/front-left/showroom.jpg"}
+
+
+@pytest.fixture
+def network_pixels(monkeypatch):
+    """The area of each image that goes through the backbone."""
+    areas, stage_maps = [], resnet.stage_maps
+    monkeypatch.setattr(
+        resnet, "stage_maps", lambda pixels: areas.append(pixels[..., 0].size) or stage_maps(pixels)
+    )
+    return areas
+
+
+@pytest.mark.usefixtures("networks")
+def test_a_given_box_costs_the_same_in_any_picture_and_beside_any_other(network_pixels):
+    car, box = dpm3d.load("car"), np.array([62, 253, 433, 404]) * 6
+    large = Image.open(example("forest")).resize((3072, 3072))
+    alone = car.detect(large, boxes=[box])
+    assert sum(network_pixels) < 128**2 and viewpoints.distance(alone.azimuths[0], CARS["forest"]) < 20
+    among = car.detect(large, boxes=[[0, 0, 0, 0], box, [-900, 5000, -800, 5100]])
+    assert among.azimuths[1] == alone.azimuths[0] and np.isfinite(among.azimuths).all()
+
+
+@pytest.mark.usefixtures("networks")
+@pytest.mark.parametrize("name", CARS)
+def test_a_plain_photo_needs_few_costly_crops(name, monkeypatch):
+    crops, tokens_of = [], dinov2.tokens_of
+    monkeypatch.setattr(dinov2, "tokens_of", lambda *given: crops.append(1) or tokens_of(*given))
+    found = dpm3d.load("car").detect(example(name))
+    assert len(found) <= len(crops) <= 2 * len(found) + 2

@@ -42,3 +42,10 @@ def test_parts_are_drawn_on_request(command, thing, photos):
     found = thing.detect(photos[0], main=True)
     assert np.array_equal(read_image("drawn/00.png"), found.draw(parts=True))
     assert found.draw(parts=True) != found.draw()
+
+
+@pytest.mark.parametrize(("options", "times"), [("", 1), ("--main", 0), ("--min-size 300", 0)])
+def test_a_full_search_of_large_pictures_says_once_how_to_shorten_it(command, options, times):
+    for name in ("a", "b"):
+        Image.new("RGB", (2500, 1700)).save(f"photos/large-{name}.jpg")
+    assert sum("--min-size 100 " in line for line in command(f"{DETECT} photos {options}").messages) == times

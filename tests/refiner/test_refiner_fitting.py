@@ -10,7 +10,6 @@ from dials import HEIGHT, WIDTH, dial_model, dial_pictures, fit, proposals_of
 from dpm3d.detector import Detector, load
 from dpm3d.errors import InputError
 from dpm3d.features.input_image import InputImage
-from dpm3d.inference.pipeline import MIN_PROB
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.refiner import Refiner
 from dpm3d.io.images import read_image
@@ -50,7 +49,7 @@ def refine_all(model, pictures, found):
     refiner = Refiner([weights.first], weights.heads[1:], weights.mirror)
     for picture, own in zip(pictures, found, strict=True):
         cropper = Cropper(InputImage.of(read_image(picture.path)), model.features)
-        outputs = refiner.forward(cropper, proposals_of(own), weights.calibration.moves_boxes, MIN_PROB)
+        outputs = refiner.forward(cropper, proposals_of(own), weights.calibration.moves_boxes)
         results.append(
             outputs.refine(own[outputs.proposals.hits["component"]], weights.calibration, model.symmetry)
         )

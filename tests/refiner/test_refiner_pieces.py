@@ -32,7 +32,7 @@ from dpm3d.networks import dinov2
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import HeadConfig, RefinerConfig
+from dpm3d.training.config import DegradationConfig, HeadConfig, RefinerConfig
 from dpm3d.training.data.checking import training_image_of
 from dpm3d.training.data.holdout import lookalike_groups
 from dpm3d.training.data.training_image import TrainingImage
@@ -176,7 +176,7 @@ def test_flipped_examples_are_made_only_when_allowed(tmp_path, encoding, mirror,
     Image.fromarray(noise(0, 80, 80)).save(tmp_path / "a.png")
     objects = Objects([[20, 20, 60, 60]], azimuths=70)
     image = TrainingImage(tmp_path / "a.png", image_size(tmp_path / "a.png"), objects, objects)
-    sampler = Sampler((encoding,), Hog(), (1,), HeadConfig(samples=60), mirror, seed=0)
+    sampler = Sampler((encoding,), Hog(), (1,), HeadConfig(samples=60), DegradationConfig(), mirror, seed=0)
     _, targets = sampler.draw(refiner_images([[image]], {}), [np.empty((0, 4))], 10**8, Workers())
     assert set(targets["phase"][np.isfinite(targets["phase"])]) == taught
 

@@ -30,6 +30,7 @@ from dpm3d.structures.objects import Objects
 
 _PARTS, _DENSITIES = ("parts", "parts_3d", "cuboids"), "azimuth_densities"
 """The columns that only drawing needs, and the one that only tracking does. No result file holds them."""
+_LARGE_PIXELS = 4_000_000
 type _Results = Generator[Picture]
 _log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class Batch:
     failures: int = field(default=0, init=False)
     """How many inputs could not be used in full. Each is logged as an error when it is met."""
     detections: int = field(default=0, init=False)
+    _has_advised: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         """Wrong options are refused here, or every picture would be blamed for them."""
@@ -169,10 +171,21 @@ class Batch:
             if isinstance(outcome, str):
                 self.fail(outcome)
                 continue
+            self._advise_once(outcome.size)
             if self.journal and entry.key:
                 unused = (() if self.drawings else _PARTS) + (() if self.tracking else (_DENSITIES,))
                 self.journal.record(entry.key, _without(outcome.found, *unused))
             yield replace(entry.picture, objects=outcome.found, size=outcome.size or entry.picture.size)
+
+    def _advise_once(self, size: tuple[int, int] | None) -> None:
+        is_full_search = not (self.given or self.options.get("main") or self.options.get("min_size"))
+        if is_full_search and size and size[0] * size[1] > _LARGE_PIXELS and not self._has_advised:
+            self._has_advised = True
+            _log.info(
+                "Large pictures take long. --min-size %d would skip the smaller objects, "
+                "and --main would give just the main one.",
+                round(max(size) / 25, -1),
+            )
 
     def _utf8_named(self, pictures: Iterable[Picture]) -> Iterator[Picture]:
         for picture in pictures:

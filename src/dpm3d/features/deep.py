@@ -80,8 +80,9 @@ class DeepFeatures(Extractor):
         scale = self.network_scale * enlargement
         cell_pixels = scale * math.sqrt(max(float(boxes.areas(box)), 1) / max(columns * rows, 1))
         scale /= 4 ** max(math.ceil(math.log(cell_pixels / _MAX_POOLED_PIXELS, 4)), 0)
-        cells = image.feature_map(self, scale)
-        in_cells = box * ((cells.shape[1] / image.width, cells.shape[0] / image.height) * 2)
+        cells, (left, top, right, bottom) = image.feature_map(self, scale), image.mapped_region.tolist()
+        density = cells.shape[1] / (right - left), cells.shape[0] / (bottom - top)
+        in_cells = (box - (left, top) * 2) * (density * 2)
         return resample_map(cells, in_cells, columns, rows, channels, 1 / _STEPS_PER_UNIT)
 
     def warped(self, image: InputImage, box: Floats, columns: int, rows: int, scratch: Scratch) -> Floats:

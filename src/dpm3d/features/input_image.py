@@ -1,11 +1,19 @@
 """An image to search, with what has been computed from it so far."""
 
+import math
 from collections.abc import Callable
 from threading import Lock
 from typing import Protocol
 
-from dpm3d.arrays import Array, Ints, Pixels
+import numpy as np
+
+from dpm3d.arrays import Array, Floats, Ints, Pixels
 from dpm3d.features.planar_image import PlanarImage
+from dpm3d.structures import boxes
+
+_FOCUS_CONTEXT = 1.6
+_FOCUS_SIZE = 64
+"""Pixels. The root of a box's area, as the network sees it at the most."""
 
 
 class MapExtractor(Protocol):
@@ -22,7 +30,9 @@ class InputImage:
     def __init__(self, size: tuple[int, int], read: Callable[[], Pixels]) -> None:
         self.size, self._read = size, read
         self.width, self.height = size
-        self._planar: PlanarImage | None = None
+        self.mapped_region: Floats = np.array([0, 0, *size], float)
+        """The box that its feature maps span."""
+        self._octaves: list[PlanarImage] = []
         self._maps: dict[tuple[MapExtractor, float], Array] = {}
         self._computing = Lock()
 
@@ -32,9 +42,16 @@ class InputImage:
 
     @property
     def planar(self) -> PlanarImage:
-        if self._planar is None:
-            self._planar = PlanarImage.of(self._read())
-        return self._planar
+        return self.halved(0)
+
+    def halved(self, times: int) -> PlanarImage:
+        if not self._octaves:
+            self._octaves[:1] = [PlanarImage.of(self._read())]
+        while len(self._octaves) <= times:
+            last = self._octaves[-1]
+            width, height = (last.width + 1) // 2, (last.height + 1) // 2
+            self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
+        return self._octaves[times]
 
     def feature_map(self, extractor: MapExtractor, scale: float) -> Array:
         """The extractor's map of the image at this scale, computed once for all threads and stages."""
@@ -48,3 +65,22 @@ class InputImage:
 
     def _compute_map(self, extractor: MapExtractor, scale: float) -> Array:
         return extractor.feature_map(self.pixels(scale))
+
+
+class FocusedImage(InputImage):
+    """An image whose feature maps span only one known box and its context, so that they cost little."""
+
+    def __init__(self, image: InputImage, box: Floats) -> None:
+        super().__init__(image.size, image.pixels)
+        self._octaves, sides = image._octaves, np.maximum(boxes.sizes(box), 1)
+        region = boxes.from_centres(boxes.centres(box), _FOCUS_CONTEXT * sides)
+        start = region[:2].clip(0, np.subtract(self.size, 1))
+        self.mapped_region = np.concatenate([start, region[2:].clip(start + 1, self.size)])
+        self._max_scale = _FOCUS_SIZE / math.sqrt(sides.prod())
+
+    def feature_map(self, extractor: MapExtractor, scale: float) -> Array:
+        return super().feature_map(extractor, min(scale, self._max_scale))
+
+    def _compute_map(self, extractor: MapExtractor, scale: float) -> Array:
+        width, height = np.ceil(boxes.sizes(self.mapped_region) * scale).astype(int)
+        return extractor.feature_map(self.planar.resampled(self.mapped_region, width, height).pixels())

@@ -25,6 +25,7 @@ _WINDOW_SHARE = 0.03
 """Glass that makes up more of what is seen is a window. Less is the cover of a lamp."""
 _MAX_HIDDEN = 0.35
 """The share of the object that a distractor may cover."""
+_REPAINTED_SHARE = 0.25
 
 
 class DomainRandomizer:
@@ -58,6 +59,33 @@ class DomainRandomizer:
             scene, layer = self._with_neighbours(scene, layer, camera, lighting, rng)
         return _photometric_augmentation(lay_over(layer, scene), rng)
 
+    def _distractor(self, camera: Camera, lighting: Lighting, rng: Generator) -> Floats:
+        """A random solid or, where the mesh's colours count, sometimes the mesh in a hue far from its own."""
+        camera = replace(camera, azimuth=rng.uniform(0, 360))
+        if self._keeps_colours and rng.random() < _REPAINTED_SHARE:
+            own = self._albedos[self._body]
+            hue = colorsys.rgb_to_hsv(*own)[0] + rng.uniform(0.2, 0.8)
+            paint = albedo(
+                np.array(colorsys.hsv_to_rgb(hue % 1, rng.uniform(0.5, 0.95), rng.uniform(0.3, 0.95)))
+            )
+            materials = self._random_materials(rng)
+            materials.gains[:] = paint / self._albedos
+            return render_shaded(self.mesh, camera, lighting, materials)
+        paints = np.array([_random_paint(rng), _random_paint(rng)]) / albedo(np.array(0.7))
+        parameters = MaterialParameters(paints, rng.uniform(0, 1, 2), np.ones(2))
+        return render_shaded(random_solid(rng), camera, lighting, parameters)
+
+    def render_clutter(self, background: Pixels, size: tuple[int, int], count: int, rng: Generator) -> Pixels:
+        """A picture of so many distractors, and no object."""
+        lighting, scene = _random_lighting(background, rng), to_light(_random_crop(background, size, rng))
+        for side in (min(size) * rng.uniform(0.2, 0.6, count)).astype(int).tolist():
+            left, top = rng.integers(np.subtract(size, side))
+            tile = scene[top : top + side, left : left + side]
+            tile[:] = lay_over(
+                self._distractor(Camera.framing(0, rng.uniform(0, 70), side), lighting, rng), tile
+            )
+        return _photometric_augmentation(scene, rng)
+
     def _with_neighbours(
         self, scene: Floats, layer: Floats, camera: Camera, lighting: Lighting, rng: Generator
     ) -> tuple[Floats, Floats]:
@@ -67,7 +95,7 @@ class DomainRandomizer:
             away = np.exp(2j * np.pi * rng.random()) * rng.uniform(0.5, 0.9)
             x, y = boxes.centres(box) + boxes.sizes(box) * (away.real, away.imag)
             place = replace(camera, centre=(x, y), scale=camera.scale * rng.uniform(0.5, 1.1))
-            other = _distractor(place, lighting, rng)
+            other = self._distractor(place, lighting, rng)
             if rng.random() < 0.6 and (other[..., 3] * alpha).sum() < _MAX_HIDDEN * alpha.sum():
                 layer = other + (1 - other[..., 3:]) * layer
             else:
@@ -81,7 +109,7 @@ class DomainRandomizer:
         gloss[self._body] = rng.uniform(0.3, 1.5)
         if self._keeps_colours:
             gains, gloss = gains**0.6 * rng.lognormal(0, 0.12, 3), gloss * rng.random()
-        if rng.random() < (0.05 if self._keeps_colours else 0.85):
+        elif rng.random() < 0.85:
             gains[self._body] = _random_paint(rng) / self._albedos[self._body]
         gains[self._is_window] = rng.uniform(0.005, 0.04) / self._albedos[self._is_window]
         gloss[self._is_window] = rng.uniform(0.1, 0.9)
@@ -121,24 +149,6 @@ class DomainRandomizer:
         flattened = vertices - heights * (towards_light / towards_light[2])
         shadow = rasterise(self.mesh, camera, moved=flattened).faces >= 0
         return _blurred(shadow, blur * camera.scale)
-
-
-def render_clutter(background: Pixels, size: tuple[int, int], count: int, rng: Generator) -> Pixels:
-    """A picture of so many distractors, and no object."""
-    lighting, scene = _random_lighting(background, rng), to_light(_random_crop(background, size, rng))
-    for side in (min(size) * rng.uniform(0.2, 0.6, count)).astype(int).tolist():
-        left, top = rng.integers(np.subtract(size, side))
-        tile = scene[top : top + side, left : left + side]
-        tile[:] = lay_over(_distractor(Camera.framing(0, rng.uniform(0, 70), side), lighting, rng), tile)
-    return _photometric_augmentation(scene, rng)
-
-
-def _distractor(camera: Camera, lighting: Lighting, rng: Generator) -> Floats:
-    paints = np.array([_random_paint(rng), _random_paint(rng)]) / albedo(np.array(0.7))
-    parameters = MaterialParameters(paints, rng.uniform(0, 1, 2), np.ones(2))
-    return render_shaded(
-        random_solid(rng), replace(camera, azimuth=rng.uniform(0, 360)), lighting, parameters
-    )
 
 
 def _material_statistics(mesh: Mesh) -> tuple[Floats, Floats]:

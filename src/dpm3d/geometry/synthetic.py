@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -13,7 +14,7 @@ from dpm3d.arrays import Floats, Pixels
 from dpm3d.datasets.dataset import Dataset, Picture
 from dpm3d.errors import InputError
 from dpm3d.geometry.camera import Camera
-from dpm3d.geometry.domain_randomization import DomainRandomizer, render_clutter
+from dpm3d.geometry.domain_randomization import DomainRandomizer
 from dpm3d.geometry.mesh import Mesh
 from dpm3d.geometry.renderer import render_edges
 from dpm3d.io.files import PathLike, atomic_write
@@ -105,21 +106,21 @@ def render_dataset(
 
 
 def render_negatives(
-    backgrounds: Sequence[Path], folder: Path, count: int, seed: int, workers: Workers
+    mesh: Mesh, backgrounds: Sequence[Path], folder: Path, count: int, seed: int, workers: Workers
 ) -> list[Picture]:
-    """Write pictures of distractors alone."""
+    """Write pictures of the distractors of a mesh that is the object itself."""
     rng = np.random.default_rng(seed)
     paths = [folder / f"clutter-{number:04d}.jpg" for number in range(count)]
     jobs = [
         (path, backgrounds[int(rng.integers(len(backgrounds)))], int(rng.integers(2**63))) for path in paths
     ]
-    return list(workers.map(_write_clutter, jobs))
+    return list(workers.map(partial(_write_clutter, DomainRandomizer(mesh, one_object=True)), jobs))
 
 
-def _write_clutter(job: tuple[Path, Path, int]) -> Picture:
+def _write_clutter(randomizer: DomainRandomizer, job: tuple[Path, Path, int]) -> Picture:
     path, background, seed = job
     rng = np.random.default_rng(seed)
-    _save(render_clutter(read_image(background), _CLUTTER_SIZE, _CLUTTER_COUNT, rng), path, rng)
+    _save(randomizer.render_clutter(read_image(background), _CLUTTER_SIZE, _CLUTTER_COUNT, rng), path, rng)
     return Picture(path.name, path, size=_CLUTTER_SIZE)
 
 

@@ -1,6 +1,7 @@
 """What detection needs of one class: its search, its boxes and its decoded detections."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from dpm3d.limits import MAX_PIXELS, MAX_SCALE
 from dpm3d.model.compiler import compile_model
 from dpm3d.model.interpolation import interpolated_views, support_views
 from dpm3d.model.model import Model, NmsConfig
+from dpm3d.model.refiner_weights import HeadCalibration
 from dpm3d.runtime.scratch import borrowed_scratch
 from dpm3d.structures import boxes, viewpoints
 from dpm3d.structures.detections import Detections
@@ -151,16 +153,28 @@ class ClassDetector(PreparedModel):
         self, image: InputImage, outputs: HeadOutputs, criteria: DetectionFilter | None
     ) -> Detections:
         """The final detections from the refiner's outputs. Without criteria there is one for every row."""
+        if criteria and len(outputs.boxes):
+            nms = final_nms(self.model.nms, self._calibration.moves_boxes)
+            scores = outputs.scores(self._calibration)
+            outputs = outputs.take(self._reported(outputs.boxes, scores, nms, criteria))
+        if not len(outputs.boxes):
+            return self._nothing
+        found = self._decoded(outputs)
+        return self._realign_parts(image, found, outputs.proposals.hits["component"], criteria)
+
+    @property
+    def _calibration(self) -> HeadCalibration:
         assert self.model.refiner_weights is not None
-        calibration = self.model.refiner_weights.calibration
-        if criteria:
-            nms = final_nms(self.model.nms, calibration.moves_boxes)
-            outputs = outputs.take(self._reported(outputs.boxes, outputs.scores(calibration), nms, criteria))
-        proposals = outputs.proposals
-        found = outputs.refine(
-            self.decoder.decode(proposals.hits, proposals.boxes), calibration, self.model.symmetry
-        )
-        return self._realign_parts(image, found, proposals.hits["component"], criteria)
+        return self.model.refiner_weights.calibration
+
+    @cached_property
+    def _nothing(self) -> Detections:
+        """Most classes find nothing in most pictures."""
+        return self._decoded(HeadOutputs.joined([]))
+
+    def _decoded(self, outputs: HeadOutputs) -> Detections:
+        found = self.decoder.decode(outputs.proposals.hits, outputs.proposals.boxes)
+        return outputs.refine(found, self._calibration, self.model.symmetry)
 
     def _reported(
         self, found_boxes: Floats, scores: Floats, nms: NmsConfig, criteria: DetectionFilter

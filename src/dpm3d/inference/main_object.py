@@ -1,5 +1,6 @@
 """A picture's main object: the one that is both likely and large. A small copy of the picture shows it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,8 @@ from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
 _LEAST_SIDE = 384
-_FIRST_LEVEL_SIDE = 540
+_SMALLEST_SHARE = 1 / 8
+"""Of the picture's longer side: the size of the smallest object that must still be found."""
 _MAX_CANDIDATES = 3
 _MIN_RELATIVE_PROMINENCE = 0.3
 _MARGIN_SHARPNESS = 4
@@ -20,8 +22,14 @@ _MARGIN_SHARPNESS = 4
 
 
 def search_side(models: Sequence[Model]) -> int:
-    """The longer side to shrink a picture to. A model that shrinks pictures itself is given more pixels."""
-    return max(_LEAST_SIDE, round(_FIRST_LEVEL_SIDE / min(model.max_scale for model in models)))
+    """The longer side to shrink a picture to. A model that finds only large objects is given more pixels."""
+    sizes = (
+        np.median([math.sqrt(math.prod(view.size)) for view in model.views])
+        * model.features.cell
+        / model.max_scale
+        for model in models
+    )
+    return max(_LEAST_SIDE, round(max(sizes) / _SMALLEST_SHARE))
 
 
 def candidates(found_boxes: Floats, probabilities: Floats) -> Ints:

@@ -10,22 +10,21 @@ import numpy as np
 
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.deep import DeepFeatures
-from dpm3d.features.input_image import InputImage
+from dpm3d.features.input_image import FocusedImage, InputImage
 from dpm3d.inference.class_detector import ClassDetector, DetectionFilter
 from dpm3d.inference.hits import best_first
+from dpm3d.inference.local_search import clamp_box
 from dpm3d.inference.main_object import most_prominent
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.proposals import COSTLY_TOP_K, PROPOSAL_NMS, TOP_K, Proposals, select_proposals
-from dpm3d.inference.refiner.refiner import Refiner
+from dpm3d.inference.refiner.refiner import Gate, Refiner
 from dpm3d.inference.rigid_first import RigidFirstSearch
 from dpm3d.inference.scan import ScanJob, scan
 from dpm3d.model.model import Model, NmsConfig
 from dpm3d.structures.detections import Detections
 
-MIN_PROB = 0.03
-"""What the refiner's first head finds less likely than this never gets a costly crop."""
-_MIN_PROB_PER_THRESHOLD = 0.4
-"""Nor does what lies under this share of the threshold, which a second head all but never makes up."""
+_GATE_PER_THRESHOLD = 0.4
+"""What the first head scores under this share of the threshold, a second head all but never lifts over it."""
 
 
 class SharedScan:
@@ -84,17 +83,18 @@ class SharedRefiner:
         weights = [each.model.refiner_weights for each in classes if each.model.refiner_weights]
         second_heads = [each.second for each in weights if each.second]
         self._refiner = Refiner([each.first for each in weights], second_heads, weights[0].mirror)
-        self._moves_boxes = weights[0].calibration.moves_boxes
+        self._calibration = weights[0].calibration
+        self._moves_boxes = self._calibration.moves_boxes
         self._top_k = COSTLY_TOP_K if weights[0].kind == "deep" and not second_heads else TOP_K
 
     def detect(self, image: InputImage, hits: Sequence[Array], criteria: DetectionFilter) -> list[Detections]:
         # Several proposals for one object help only if their boxes are regressed.
         nms = PROPOSAL_NMS if self._moves_boxes else self._model.nms
         proposals = propose(self.classes, image, hits, self._top_k, nms)
-        threshold = min(each.threshold(criteria) for each in self.classes)
-        min_prob = max(MIN_PROB, _MIN_PROB_PER_THRESHOLD * min(threshold, 0.5))
+        thresholds = np.array([each.threshold(criteria) for each in self.classes])
+        gate = Gate(self._calibration, _GATE_PER_THRESHOLD * thresholds.clip(max=0.5))
         outputs = self._refiner.forward(
-            Cropper(image, self._model.features), proposals, self._moves_boxes, min_prob, criteria.main
+            Cropper(image, self._model.features), proposals, self._moves_boxes, gate, criteria.main
         )
         return [
             each.refined(image, outputs.of_class(index), criteria) for index, each in enumerate(self.classes)
@@ -156,6 +156,16 @@ class Pipeline:
 
     def at_boxes(self, image: InputImage, given: Floats, allowed: Mask) -> Detections:
         """A detection for each box, in order, by its best class. `allowed` is (classes, boxes)."""
+        if not (len(given) and any(isinstance(each.model.features, DeepFeatures) for each in self.classes)):
+            return self._at_boxes(image, given, allowed)
+        return Detections.concatenate(
+            [
+                self._at_boxes(FocusedImage(image, clamp_box(image, box)), box[None], allowed[:, [row]])
+                for row, box in enumerate(given)
+            ]
+        )
+
+    def _at_boxes(self, image: InputImage, given: Floats, allowed: Mask) -> Detections:
         boxes_of = {each: given[own] for each, own in zip(self.classes, allowed, strict=True)}
         found = {
             each: each.decoder.decode(each.hits_at(image, boxes_of[each]), boxes_of[each])

@@ -135,6 +135,8 @@ def _widened(pieces: list[Array], missing: float) -> list[Array]:
     width = max(piece.shape[1] for piece in pieces)
     kept = [(0, 0)] * (pieces[0].ndim - 2)
     return [
-        np.pad(piece, [(0, 0), (0, width - piece.shape[1]), *kept], constant_values=missing)
+        piece
+        if piece.shape[1] == width
+        else np.pad(piece, [(0, 0), (0, width - piece.shape[1]), *kept], constant_values=missing)
         for piece in pieces
     ]

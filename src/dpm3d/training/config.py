@@ -233,6 +233,18 @@ class PostfitConfig(_Group, frozen=True):
     """Of near-threshold hits, at each stage. Stronger ones fare better, and an object has many hits."""
 
 
+class DegradationConfig(_Group, frozen=True):
+    """Of the crops that the second head learns from."""
+
+    share: _Share = 0.5
+    occluded_share: _Share = 0.4
+    """Of the degraded crops."""
+    gain: tuple[_Positive, _Positive] = (0.6, 1.8)
+    gamma: tuple[_Positive, _Positive] = (0.9, 2.5)
+    object_size: tuple[_Positive, _Positive] = (26, 87)
+    """Pixels: the root of the area that a box is shrunk to."""
+
+
 class HeadConfig(_Group, frozen=True):
     """The defaults are those of the refiner's first head."""
 
@@ -244,6 +256,10 @@ class HeadConfig(_Group, frozen=True):
     object_jitter: tuple[_NonNegative, _NonNegative] = (0.01, 0.2)
     """Standard deviation, as a share of the box's size."""
     proposal_jitter: tuple[_NonNegative, _NonNegative] = (0.0, 0.1)
+    class_balance: _Share = 0.5
+    """An object is sampled in inverse proportion to its class's count, to this power."""
+    posed_weight: tuple[_Positive, _Positive] = (1.5, 4.0)
+    """How many times as often a photographed object is sampled if its azimuth is coarse, and if exact."""
     regression_iou: _Iou = 0.35
     """The least from which a box learns to move to an object."""
     hidden_units: _PositiveCount = 224
@@ -279,6 +295,7 @@ class RefinerConfig(_Group, frozen=True):
     """Of training images, for proposals."""
     first: HeadConfig = field(default_factory=HeadConfig)
     second: SecondHeadConfig = field(default_factory=SecondHeadConfig)
+    degradation: DegradationConfig = field(default_factory=DegradationConfig)
     rendered_azimuth_weight: _Positive = 0.7
     """The inverse temperature of the azimuth's density, where the second head has seen no photo."""
     prototype_margin: _Share = 0.8

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dpm3d.arrays import Array, Floats, Ints, Mask
+from dpm3d.arrays import Array, Floats, Ints, Mask, Pixels
 from dpm3d.features.colours import COLOUR_CHANNELS, cell_colours
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
@@ -43,7 +43,6 @@ class Cropper:
     def __init__(self, image: InputImage, features: Extractor) -> None:
         """`features` are the model's, which the "pyramid" source pools."""
         self.size, self._image, self._features = image.size, image, features
-        self._octaves = [image.planar]
 
     def inputs(self, encodings: tuple[CropPca, ...], rois: Floats, flipped: Mask) -> Array:
         """(N × K, inputs) int8: K crops of each of N boxes, mirrored where `flipped`, (N, K), says so."""
@@ -69,6 +68,10 @@ class Cropper:
         cells[flipped.ravel()] = mirrored(cells[flipped.ravel()], mirror_order)
         return cells.reshape(len(cells), -1, len(mirror_order))
 
+    def network_input(self, crop: Pixels, roi: Floats) -> Pixels:
+        """What DINOv2 sees of a box's crop. Training overrides this to augment it."""
+        return crop
+
     def _hog(self, grid: tuple[int, int], rois: Floats) -> tuple[Floats, Ints]:
         padded = np.add(grid, 2)  # HOG drops the outermost cells
         crops = self._crops(rois, padded * _HOG_CELL, _CONTEXT * padded / grid)
@@ -90,7 +93,8 @@ class Cropper:
     def _tokens(
         self, precision: dinov2.Precision, grid: tuple[int, int], rois: Floats, flipped: Mask
     ) -> Floats:
-        crops = (crop.pixels() for crop in self._crops(rois, np.array(grid) * dinov2.PATCH, _CONTEXT))
+        warped = self._crops(rois, np.array(grid) * dinov2.PATCH, _CONTEXT)
+        crops = (self.network_input(crop.pixels(), roi) for crop, roi in zip(warped, rois, strict=True))
         return np.stack(
             [
                 dinov2.tokens_of(crop[:, ::-1] if flip else crop, precision)
@@ -102,14 +106,10 @@ class Cropper:
     def _crops(self, rois: Floats, size: Array, growth: Floats | float) -> list[PlanarImage]:
         spans = np.maximum(boxes.sizes(rois), 1) * growth
         halvings = np.log2(spans / size).min(axis=1).clip(0, math.log2(min(self.size))).astype(int)
-        while len(self._octaves) <= halvings.max():
-            last = self._octaves[-1]
-            width, height = (last.width + 1) // 2, (last.height + 1) // 2
-            self._octaves.append(last.resampled((0, 0, 2 * width, 2 * height), width, height))
         regions = boxes.from_centres(boxes.centres(rois), spans) / 2.0 ** halvings[:, None]
         width, height = size.tolist()
         return [
-            self._octaves[octave].resampled(region, width, height)
+            self._image.halved(octave).resampled(region, width, height)
             for octave, region in zip(halvings.tolist(), regions.tolist(), strict=True)
         ]
 

@@ -28,20 +28,36 @@ from dpm3d.model.refiner_weights import (
     Head,
     HeadCalibration,
 )
+from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
+MIN_PROB = 0.03
+"""What the first head finds less likely than this never gets a costly crop."""
 _BOX_VOTING = NmsConfig(iou=0.8, ioa=1.0)
 _MIN_PROB_TO_REPEAT = 0.2
 """A proposal less likely than this to be an object is not put through the first head again after moving."""
 _ONE_OBJECT = NmsConfig(iou=0.55, ioa=1.0)
+_RIVALS = NmsConfig(iou=0.4, ioa=0.85)
+_CLEAR_LEAD = 3.5
+"""In the sum of the two IoU logits."""
 _SHARED_CROP = NmsConfig(iou=0.7, ioa=1.0)
 """Boxes of different classes that overlap this much share the second head's crop."""
 _LIKELY = 0.4
-"""The second head sees every object this likely, and then also its mirror image."""
+"""The second head sees every object this likely."""
+_SURE_AZIMUTH = 0.8
+"""Under this confidence, it also sees a likely object's mirror image."""
 _MAX_UNLIKELY_CROPS = 8
 _SECOND_HEAD_SHARE = {"box": 0.5, "score": 0.5, "azimuth": 0.7}
 """Of the two heads' mean. Elevation and roll are the second head's alone."""
+
+
+class Gate(NamedTuple):
+    """A proposal gets a costly crop only if the first head alone would give it this score."""
+
+    calibration: HeadCalibration
+    min_scores: Floats
+    """By class."""
 
 
 class HeadOutputs(NamedTuple):
@@ -66,9 +82,23 @@ class HeadOutputs(NamedTuple):
         return self.take(self.proposals.classes == index)
 
     def distinct(self) -> HeadOutputs:
-        """One row for each object and class."""
-        apart = apart_by_class(self.boxes, self.proposals.classes)
-        return self.take(non_max_suppression(apart, self.outputs[:, IOU_LOGITS].sum(axis=1), _ONE_OBJECT))
+        """One row for each object and class. Of two that merely overlap, only a far weaker one goes."""
+        apart, logits = (
+            apart_by_class(self.boxes, self.proposals.classes),
+            self.outputs[:, IOU_LOGITS].sum(axis=1),
+        )
+        kept = non_max_suppression(apart, logits, _ONE_OBJECT)
+        apart, logits = apart[kept], logits[kept]
+        overlaps = (boxes.pairwise_iou(apart, apart) > _RIVALS.iou) | (
+            boxes.pairwise_ioa(apart, apart) > _RIVALS.ioa
+        )
+        return self.take(kept[~(overlaps & (logits > logits[:, None] + _CLEAR_LEAD)).any(axis=1)])
+
+    @property
+    def objectness(self) -> Floats:
+        """The heads' own probability of a loose match."""
+        probabilities: Floats = expit(self.outputs[:, IOU_LOGITS.start])
+        return probabilities
 
     @property
     def score_features(self) -> Floats:
@@ -106,12 +136,12 @@ class Refiner:
         self._flips = (False, True) if mirror else (False,)
 
     def forward(
-        self, cropper: Cropper, proposals: Proposals, move: bool, min_prob: float, main: bool = False
+        self, cropper: Cropper, proposals: Proposals, move: bool, gate: Gate | None = None, main: bool = False
     ) -> HeadOutputs:
         """With `move`, boxes are regressed and repeats are merged.
 
-        What the first head finds less likely than `min_prob` keeps that head's outputs. With `main`, only
-        its few candidates for the picture's main object go on.
+        What does not pass the gate keeps the first head's outputs. With `main`, only that head's few
+        candidates for the picture's main object go on.
         """
         if not len(proposals.boxes):
             return HeadOutputs.joined([])
@@ -120,17 +150,24 @@ class Refiner:
         else:
             outputs = self._first(cropper, boxes.clip(proposals.boxes, *cropper.size), self._flips)
             found = HeadOutputs(proposals, proposals.boxes, _own(outputs, proposals.classes))
+        if main or self._second:
+            found = found.distinct()
         if main:
-            found, min_prob = found.distinct(), -1
-            found = found.take(main_object.candidates(found.boxes, expit(found.outputs[:, IOU_LOGITS.start])))
-        return self._with_second_head(self._second, cropper, found, move, min_prob) if self._second else found
+            found = found.take(main_object.candidates(found.boxes, found.objectness))
+        if not self._second:
+            return found
+        passes = np.ones(len(found.boxes), bool) if main else found.objectness > MIN_PROB
+        if gate:
+            passes &= found.scores(gate.calibration) > gate.min_scores[found.proposals.classes]
+        return self._with_second_head(cropper, found, move, np.flatnonzero(passes))
 
     def at_boxes(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
         """A row for each proposal, with its box kept. Classes that were given the same box share its crop."""
         rois, crop = np.unique(boxes.clip(proposals.boxes, *cropper.size), axis=0, return_inverse=True)
         outputs = self._first(cropper, rois, self._flips)[crop, proposals.classes]
         if self._second:
-            outputs = _combined(outputs, self._second(cropper, rois, self._flips)[crop, proposals.classes])
+            second = self._second_outputs(cropper, rois, crop, proposals.classes, outputs, min_objectness=-1)
+            outputs = _combined(outputs, second[crop, proposals.classes])
         return HeadOutputs(proposals, proposals.boxes, outputs)
 
     def _regressed(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
@@ -151,22 +188,15 @@ class Refiner:
         merged[again] = decode_deltas(merged[again], outputs[again, BOX_DELTAS])
         return HeadOutputs(proposals.take(kept), boxes.clip(merged, *cropper.size), outputs)
 
-    def _with_second_head(
-        self, head: SharedHead, cropper: Cropper, found: HeadOutputs, move: bool, min_prob: float
-    ) -> HeadOutputs:
-        found = found.distinct()
-        probabilities = expit(found.outputs[:, IOU_LOGITS.start])
-        rows = np.flatnonzero(probabilities > min_prob)
+    def _with_second_head(self, cropper: Cropper, found: HeadOutputs, move: bool, rows: Ints) -> HeadOutputs:
+        probabilities = found.objectness
         leaders = rows[non_max_suppression(found.boxes[rows], probabilities[rows], _SHARED_CROP)]
         leaders = leaders[: np.count_nonzero(probabilities[leaders] > _LIKELY) + _MAX_UNLIKELY_CROPS]
         if not len(leaders):
             return found
         rois = boxes.clip(found.boxes[leaders], *cropper.size)
-        outputs = head(cropper, rois)
-        if True in self._flips:
-            own = _combined(found.outputs[leaders], _own(outputs, found.proposals.classes[leaders]))
-            likely = expit(own[:, IOU_LOGITS.start]) > _LIKELY
-            outputs[likely] = (outputs[likely] + head(cropper, rois[likely], [True])) / 2
+        classes, first = found.proposals.classes[leaders], found.outputs[leaders]
+        outputs = self._second_outputs(cropper, rois, np.arange(len(rois)), classes, first, _LIKELY)
 
         ious = boxes.pairwise_iou(found.boxes, rois)
         rows = np.flatnonzero(ious.max(axis=1) > _SHARED_CROP.iou)
@@ -177,6 +207,26 @@ class Refiner:
             regressed = boxes.clip(decode_deltas(rois[crop], second[:, BOX_DELTAS]), *cropper.size)
             found.boxes[rows] += _SECOND_HEAD_SHARE["box"] * (regressed - found.boxes[rows])
         return found
+
+    def _second_outputs(
+        self, cropper: Cropper, rois: Floats, crop: Ints, classes: Ints, first: Floats, min_objectness: float
+    ) -> Floats:
+        """(rois, classes, OUTPUTS). A crop's mirror image is seen too if an object's azimuth is in doubt.
+
+        `crop`, `classes` and `first` give each object's crop, class and outputs of the first head.
+        """
+        assert self._second
+        outputs = self._second(cropper, rois)
+        if True in self._flips:
+            both = _combined(first, outputs[crop, classes])
+            _, confidences = azimuth_density.estimate(
+                product(both[:, AZIMUTH], azimuth_density.FOURIER_BASIS), 1
+            )
+            again = np.unique(
+                crop[(confidences < _SURE_AZIMUTH) & (expit(both[:, IOU_LOGITS.start]) > min_objectness)]
+            )
+            outputs[again] = (outputs[again] + self._second(cropper, rois[again], [True])) / 2
+        return outputs
 
 
 def _own(outputs: Floats, classes: Ints) -> Floats:

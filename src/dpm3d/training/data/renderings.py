@@ -48,8 +48,10 @@ def render_images(
     turning = render(folder / "turntables", azimuths=np.tile(supports, turntables), seed=seed).dataset
     per_mesh = math.ceil(max(count - len(turning), count / 2) / len(meshes))
     scattered = render(folder / "scattered", azimuths=per_mesh, roll=config.roll, seed=seed + 1).dataset
-    clutter_count = round(count * config.rendering.clutter_share) if setup.one_object else 0
-    clutter = render_negatives(backgrounds, folder / "clutter", clutter_count, seed, workers)
+    clutter = []
+    if setup.one_object:
+        clutter_count = round(count * config.rendering.clutter_share)
+        clutter = render_negatives(meshes[0], backgrounds, folder / "clutter", clutter_count, seed, workers)
     pictures = [replace(picture, name=str(picture.path)) for picture in (*turning, *scattered, *clutter)]
     if len(meshes) == 1:  # there is no other instance to validate on, so other views of this one must do
         pictures = [

@@ -6,20 +6,25 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from dpm3d.arrays import Floats, Mask
+from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.errors import InputError
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
 from dpm3d.inference.nms import non_max_suppression
-from dpm3d.inference.pipeline import MIN_PROB
 from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.proposals import PROPOSAL_NMS, final_nms
-from dpm3d.inference.refiner.refiner import HeadOutputs, Refiner
+from dpm3d.inference.refiner.refiner import MIN_PROB, HeadOutputs, Refiner
 from dpm3d.model.model import Model
-from dpm3d.model.refiner_weights import IOU_LOGITS, CropSource, Head, HeadCalibration, RefinerWeights
+from dpm3d.model.refiner_weights import (
+    ELEVATION,
+    OUTPUTS,
+    CropSource,
+    Head,
+    HeadCalibration,
+    RefinerWeights,
+)
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
@@ -124,17 +129,29 @@ class _Fitter:
         plain = [each.image for each in self.images]
         encodings = tuple(fit_crop_pca(source, self.features, plain, self.workers) for source in sources)
         symmetries = tuple(model.symmetry for model in self.models)
-        sampler = Sampler(encodings, self.features, symmetries, config, self.mirror, self.config.seed)
+        sampler = Sampler(
+            encodings,
+            self.features,
+            symmetries,
+            config,
+            self.config.refiner.degradation,
+            self.mirror,
+            self.config.seed,
+        )
         inputs, targets = sampler.draw(self.images, negatives, self.memory, self.workers)
         rows = [np.flatnonzero(subset[targets["image"]]) for subset in self.subsets]
         if has_tokens := sources == ["dinov2 int8"]:
             encoding, inputs = narrowed(encodings[0], inputs, targets, rows[0])
             encodings = (encoding,)
+        usual_elevations = _usual_elevations(targets, len(self.models))
+        targets["elevation"] -= usual_elevations[targets["label"]]
         random = np.random.default_rng(self.config.seed)
         start = initial_mlp(inputs.shape[1], len(self.models), config, random)
         fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
         mlps = [fit(start, own) for own in rows]
         mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
+        for mlp in mlps:
+            mlp.output[-1, OUTPUTS + ELEVATION :: OUTPUTS] += usual_elevations
         if has_tokens:
             rendered = np.array([image.rendered for image in plain])[targets["image"]]
             mlps = [with_prototype_prior(mlp, inputs, targets, rendered, self.config.refiner) for mlp in mlps]
@@ -158,16 +175,23 @@ class _Fitter:
         return outputs
 
 
+def _usual_elevations(targets: Array, classes: int) -> Floats:
+    """Each class's median. A head learns the offset from it, so that a doubtful answer falls back on it."""
+    known = targets[np.isfinite(targets["elevation"])]
+    by_class = (known["elevation"][known["label"] == label] for label in range(classes))
+    return np.array([np.median(own) if len(own) else 0 for own in by_class], np.float32)
+
+
 def _forward(refiner: Refiner, features: Extractor, move: bool, source: RefinerImage) -> HeadOutputs:
     if source.proposals is None:
         return HeadOutputs.joined([])
-    return refiner.forward(Cropper(source.image.load(), features), source.proposals, move, MIN_PROB)
+    return refiner.forward(Cropper(source.image.load(), features), source.proposals, move)
 
 
 def _mistakes(refiner: Refiner, features: Extractor, source: RefinerImage) -> Floats:
     """The boxes that the first head would pass on though they fit no object well, likeliest first."""
-    _, found, outputs = _forward(refiner, features, True, source)
-    probabilities = expit(outputs[:, IOU_LOGITS.start])
+    outputs = _forward(refiner, features, True, source)
+    found, probabilities = outputs.boxes, outputs.objectness
     ious = boxes.pairwise_iou(found, source.image.targets.boxes).max(axis=1, initial=0)
     rows = np.flatnonzero((probabilities > MIN_PROB) & (ious < _WELL_PLACED_IOU))
     return found[rows[non_max_suppression(found[rows], probabilities[rows], PROPOSAL_NMS)]]

@@ -25,8 +25,9 @@ from dpm3d.training.config import TrainConfig
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
 _MIN_CASES = 12
-_SCORE_PRIOR = np.array([0.0, 3.0, 0.0, 0.0])
-"""The prior's mean, with the raw score counted from the model's threshold."""
+_SCORE_PRIORS = {"hog": np.array([0.0, 3.0, 0.0, 0.0]), "deep": np.array([-1.0, 1.0, 0.7, 0.5])}
+"""The prior's mean, with the raw score counted from the model's threshold. Photos give about these weights.
+Renderings are too easy to move them."""
 _SCORE_PRIOR_PRECISION = 0.3
 _MIN_WEIGHT = 0.1
 """Of the raw score, and of an azimuth head that is used."""
@@ -59,7 +60,9 @@ def calibrate_heads(
     moves_boxes: bool,
 ) -> list[HeadCalibration]:
     """For each class. `score_samples` are those with unbiased raw scores. `objects` are all of each class."""
-    score = _score_weights(score_samples, float(np.mean([model.threshold for model in models])))
+    prior = _SCORE_PRIORS[config.refiner_kind or "hog"]
+    raw_threshold = np.mean([model.threshold for model in models])
+    score = _score_weights(score_samples, prior - (prior[1] * raw_threshold, 0, 0, 0))
     azimuth, without_head = _azimuth_weights(samples, _azimuth_prior(samples, models, config))
     calibrations = []
     for model, labelled, tilt in zip(models, objects, _tilts(samples, models, objects), strict=True):
@@ -98,8 +101,7 @@ def _best_matches(samples: Sequence[ValidationSample]) -> tuple[HeadOutputs, Obj
     return HeadOutputs.joined(matched), Objects.concatenate(objects)
 
 
-def _score_weights(samples: Sequence[ValidationSample], raw_threshold: float) -> Floats:
-    prior = _SCORE_PRIOR - (_SCORE_PRIOR[1] * raw_threshold, 0, 0, 0)
+def _score_weights(samples: Sequence[ValidationSample], prior: Floats) -> Floats:
     features, is_true = _survivors(samples, prior)
     raw_only = _logistic_fit(features, is_true, prior, with_heads=False)
     with_heads = _logistic_fit(features, is_true, prior, with_heads=True)
@@ -204,7 +206,7 @@ def _tilts(
     elevations = _angle_shares(
         [each.elevations for each in objects],
         [(truth.elevations, found.outputs[:, ELEVATION] * ELEVATION_UNIT) for found, truth in matches],
-        shares=np.linspace(1, 0.3, 8),
+        shares=np.linspace(1.3, 0.3, 11),
     )
     rolls = _angle_shares(
         [each.rolls for each in objects],

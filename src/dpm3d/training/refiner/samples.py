@@ -11,23 +11,21 @@ from scipy.special import expit
 
 from dpm3d.arrays import Array, Floats, Mask
 from dpm3d.features.extractor import Extractor
-from dpm3d.inference.refiner.crops import Cropper
 from dpm3d.inference.refiner.heads import ELEVATION_UNIT, encode_deltas, encode_rolls, mirrored_deltas
 from dpm3d.inference.refiner.proposals import Proposals
 from dpm3d.model.refiner_weights import CropPca, input_count
 from dpm3d.runtime.workers import Workers
 from dpm3d.structures import boxes
 from dpm3d.structures.objects import Objects
-from dpm3d.training.config import HeadConfig
+from dpm3d.training.config import DegradationConfig, HeadConfig
 from dpm3d.training.data.training_image import TrainingImage
 from dpm3d.training.data.training_set import merged
+from dpm3d.training.refiner.degradation import DegradingCropper
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
 _IOU_THRESHOLDS = (MATCH_IOU, 0.72)
 """Each IoU logit has a soft label: whether the IoU is above its threshold."""
 _IOU_SOFTNESS = 0.04
-_CLASS_BALANCE = 0.5
-"""An object is sampled in inverse proportion to its class's count, to this power."""
 
 
 def target_dtype(classes: int) -> np.dtype[np.void]:
@@ -91,6 +89,7 @@ class Sampler:
     features: Extractor
     symmetries: tuple[int, ...]
     config: HeadConfig
+    degradation: DegradationConfig
     mirror: bool
     seed: int
 
@@ -100,9 +99,9 @@ class Sampler:
         """The inputs and targets. `negatives` holds each image's boxes from the stage before, best first."""
         dtype, width = target_dtype(len(self.symmetries)), input_count(self.encodings)
         counts = np.array([[len(truth.objects) if truth else 0 for truth in each.truths] for each in images])
-        weights = counts.sum(axis=0).clip(1) ** -_CLASS_BALANCE
+        weights = counts.sum(axis=0).clip(1) ** -self.config.class_balance
         total = min(self.config.samples * math.sqrt(counts.sum()), memory // (width + dtype.itemsize))
-        by_image = np.array([_object_weights(weights, each).sum() for each in images])
+        by_image = np.array([self._object_weights(weights, each).sum() for each in images])
         around_objects = _apportion(by_image, (1 - self.config.proposal_share) * total)
         around_negatives = _apportion(np.array([*map(len, negatives)]), self.config.proposal_share * total)
         quotas = map(
@@ -121,15 +120,11 @@ class Sampler:
     def _from_image(self, class_weights: Floats, quota: _Quota) -> tuple[Array, Array]:
         random, (image, truths, _) = np.random.default_rng([self.seed, quota.position]), quota.source
         objects = np.vstack([np.empty((0, 4)), *(truth.objects.boxes for truth in truths if truth)])
-        weights = _object_weights(class_weights, quota.source)
+        weights = self._object_weights(class_weights, quota.source)
         repeats = _apportion(weights, quota.around_objects, random.random())
         windows = np.vstack(
             [
-                _jittered(
-                    objects.repeat(repeats, axis=0),
-                    self.config.object_jitter,
-                    random,
-                ),
+                _jittered(objects.repeat(repeats, axis=0), self.config.object_jitter, random),
                 _jittered(
                     np.resize(quota.negatives, (quota.around_negatives, 4)),
                     self.config.proposal_jitter,
@@ -145,7 +140,8 @@ class Sampler:
         targets["deltas"][flipped] = mirrored_deltas(targets["deltas"][flipped])
         targets["phase"][flipped] *= -1
         targets["roll"][flipped, 1] *= -1
-        return Cropper(image.load(), self.features).inputs(self.encodings, windows, flipped[:, None]), targets
+        cropper = DegradingCropper(image.load(), self.features, self.degradation, random)
+        return cropper.inputs(self.encodings, windows, flipped[:, None]), targets
 
     def _targets(self, truths: Sequence[GroundTruth | None], windows: Floats) -> Array:
         targets, best = np.zeros(len(windows), target_dtype(len(truths))), np.zeros(len(windows))
@@ -172,16 +168,16 @@ class Sampler:
             targets["tolerance"][rows] = nearest.azimuth_tolerances * self.symmetries[label]
         return targets
 
-
-def _object_weights(class_weights: Floats, source: RefinerImage) -> Floats:
-    """How often each object is sampled. Photos with an azimuth are the scarcest teachers, exact ones most."""
-    weights = [np.empty(0)]
-    for weight, truth in zip(class_weights, source.truths, strict=True):
-        if truth:
-            is_posed = np.isfinite(truth.objects.azimuths)
-            extra = 0.5 * is_posed + 2.5 * truth.objects.exact_azimuths
-            weights.append(weight * (1 + extra * (not source.image.rendered)))
-    return np.concatenate(weights)
+    def _object_weights(self, class_weights: Floats, source: RefinerImage) -> Floats:
+        """How often each object is sampled. Photos with an azimuth are the scarcest teachers."""
+        weights, (coarse, exact) = [np.empty(0)], self.config.posed_weight
+        for weight, truth in zip(class_weights, source.truths, strict=True):
+            if truth:
+                is_posed = np.isfinite(truth.objects.azimuths) & (not source.image.rendered)
+                weights.append(
+                    weight * np.where(is_posed, np.where(truth.objects.exact_azimuths, exact, coarse), 1)
+                )
+        return np.concatenate(weights)
 
 
 def _apportion(weights: Floats, total: float, offset: float = 0.5) -> list[int]:
