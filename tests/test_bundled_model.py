@@ -89,7 +89,7 @@ def network_pixels(monkeypatch):
     """The area of each image that goes through the backbone."""
     areas, stage_maps = [], resnet.stage_maps
     monkeypatch.setattr(
-        resnet, "stage_maps", lambda pixels: areas.append(pixels[..., 0].size) or stage_maps(pixels)
+        resnet, "stage_maps", lambda *given: areas.append(given[0][..., 0].size) or stage_maps(*given)
     )
     return areas
 

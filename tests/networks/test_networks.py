@@ -60,3 +60,11 @@ def test_tiles_give_nearly_the_map_of_the_whole_image(networks, monkeypatch):
     monkeypatch.setattr(resnet, "_TILE", 256)
     for cells, tiled in zip(whole, resnet.stage_maps(pixels), strict=True):
         assert cosines(cells, tiled).min() > 0.95
+
+
+def test_only_a_whole_picture_shows_the_network_its_edges(networks):
+    plain = np.full((256, 256, 3), 200, np.uint8)
+    for whole, excerpt in zip(
+        resnet.stage_maps(plain), resnet.stage_maps(plain, is_excerpt=True), strict=True
+    ):
+        assert np.ptp(excerpt, axis=(0, 1)).max() < 1e-6 < 0.05 < np.ptp(whole, axis=(0, 1)).max()

@@ -231,7 +231,7 @@ def test_only_a_class_without_photos_penalises_crops_far_from_its_mean(has_photo
     inputs[1:, 0], targets["iou_labels"][1:] = QUANTIZATION_SCALE, 1
     mlp = Mlp(np.zeros((inputs.shape[1] + 1, 1)), np.zeros((2, 2 * OUTPUTS)))
     config = RefinerConfig(prototype_margin=0.8, prototype_weight=10)
-    mlp = with_prototype_prior(mlp, inputs, targets, np.array([False, True, not has_photos]), config)
+    mlp = with_prototype_prior(mlp, inputs, targets, np.array([False, True, not has_photos]), [0], config)
     units = np.maximum(np.outer([0, 0.5, 1], mlp.hidden[0]) + mlp.hidden[-1], 0)
     logits = units @ output_layers(mlp)[0][:-1, IOU_LOGITS.start]
     np.testing.assert_allclose(logits, [0, 0, 0] if has_photos else [-8, -3, 0])

@@ -61,12 +61,12 @@ class DeepFeatures(Extractor):
             "mirror_order": self.map_mirror_order,
         }
 
-    def feature_map(self, pixels: Pixels) -> Array:
+    def feature_map(self, pixels: Pixels, is_excerpt: bool) -> Array:
         """(rows, columns, channels) int8. Each stage is projected before it is enlarged, which costs less."""
         blocks = np.split(self.projection * _STEPS_PER_UNIT, np.cumsum(resnet.CHANNELS)[:-1])
         projected = [
             np.ascontiguousarray(product(cells.reshape(-1, len(block)), block)).reshape(*cells.shape[:2], -1)
-            for cells, block in zip(resnet.stage_maps(pixels), blocks, strict=True)
+            for cells, block in zip(resnet.stage_maps(pixels, is_excerpt), blocks, strict=True)
         ]
         total, *others = hypercolumns(projected, (pixels.shape[1], pixels.shape[0]))
         for other in others:

@@ -21,14 +21,15 @@ class MapExtractor(Protocol):
 
     map_mirror_order: Ints
 
-    def feature_map(self, pixels: Pixels) -> Array: ...
+    def feature_map(self, pixels: Pixels, is_excerpt: bool) -> Array: ...
 
 
 class InputImage:
     """The pixels are read when first needed: training on cached feature maps may never need them."""
 
-    def __init__(self, size: tuple[int, int], read: Callable[[], Pixels]) -> None:
-        self.size, self._read = size, read
+    def __init__(self, size: tuple[int, int], read: Callable[[], Pixels], is_excerpt: bool = False) -> None:
+        """An excerpt stands for a piece of a larger scene, so its features must not show its edges."""
+        self.size, self._read, self.is_excerpt = size, read, is_excerpt
         self.width, self.height = size
         self.mapped_region: Floats = np.array([0, 0, *size], float)
         """The box that its feature maps span."""
@@ -37,8 +38,8 @@ class InputImage:
         self._computing = Lock()
 
     @staticmethod
-    def of(pixels: Pixels) -> InputImage:
-        return InputImage((pixels.shape[1], pixels.shape[0]), lambda: pixels)
+    def of(pixels: Pixels, is_excerpt: bool = False) -> InputImage:
+        return InputImage((pixels.shape[1], pixels.shape[0]), lambda: pixels, is_excerpt)
 
     @property
     def planar(self) -> PlanarImage:
@@ -64,14 +65,14 @@ class InputImage:
         return self._read() if scale == 1 else self.planar.scaled(scale).pixels()
 
     def _compute_map(self, extractor: MapExtractor, scale: float) -> Array:
-        return extractor.feature_map(self.pixels(scale))
+        return extractor.feature_map(self.pixels(scale), self.is_excerpt)
 
 
 class FocusedImage(InputImage):
     """An image whose feature maps span only one known box and its context, so that they cost little."""
 
     def __init__(self, image: InputImage, box: Floats) -> None:
-        super().__init__(image.size, image.pixels)
+        super().__init__(image.size, image.pixels, is_excerpt=True)
         self._octaves, sides = image._octaves, np.maximum(boxes.sizes(box), 1)
         region = boxes.from_centres(boxes.centres(box), _FOCUS_CONTEXT * sides)
         start = region[:2].clip(0, np.subtract(self.size, 1))
@@ -83,4 +84,6 @@ class FocusedImage(InputImage):
 
     def _compute_map(self, extractor: MapExtractor, scale: float) -> Array:
         width, height = np.ceil(boxes.sizes(self.mapped_region) * scale).astype(int)
-        return extractor.feature_map(self.planar.resampled(self.mapped_region, width, height).pixels())
+        return extractor.feature_map(
+            self.planar.resampled(self.mapped_region, width, height).pixels(), self.is_excerpt
+        )

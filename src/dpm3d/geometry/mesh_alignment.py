@@ -31,7 +31,8 @@ class _Stage(NamedTuple):
     survivors: int
 
 
-_STAGES = (_Stage(28, 4, 4), _Stage(44, 4, 2), _Stage(64, 5, 1))
+_STAGES = (_Stage(44, 6, 3), _Stage(64, 6, 1))
+"""On a coarser crop, clutter of the object's colour draws the right start away."""
 _START_TURN = 20.0
 """Degrees. Starts lie this far around the first."""
 _TURN_ERROR, _SHIFT_ERROR, _SCALE_ERROR = np.radians(15), 0.06, 0.07

@@ -6,6 +6,7 @@ activations' ranges ship with dpm3d, so every user gets the same features.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, Protocol
 
@@ -36,8 +37,13 @@ _TILE, _HALO = 1792, 128
 """A larger image goes through in overlapping tiles, which bounds the memory."""
 
 
-def stage_maps(pixels: Pixels) -> list[Floats]:
-    """(rows, columns, channels) at each of `STRIDES`."""
+def stage_maps(pixels: Pixels, is_excerpt: bool = False) -> list[Floats]:
+    """(rows, columns, channels) at each of `STRIDES`.
+
+    Zero padding tells the network where a picture ends. An excerpt, such as a rendering, stands for a piece
+    of a larger scene, so its edges are repeated instead. Otherwise a model learns to look for a frame.
+    """
+    network = EXCERPT_NETWORK if is_excerpt else NETWORK
     height, width, _ = pixels.shape
     maps = [
         np.empty((-(-height // stride), -(-width // stride), channels), np.float32)
@@ -45,7 +51,7 @@ def stage_maps(pixels: Pixels) -> list[Floats]:
     ]
     for (top, bottom), (left, right) in product(_tile_spans(height), _tile_spans(width)):
         y, x = max(top - _HALO, 0), max(left - _HALO, 0)
-        outputs = NETWORK(pixels=np.ascontiguousarray(pixels[None, y : bottom + _HALO, x : right + _HALO]))
+        outputs = network(pixels=np.ascontiguousarray(pixels[None, y : bottom + _HALO, x : right + _HALO]))
         for stride, whole, [tile] in zip(STRIDES, maps, outputs, strict=True):
             target = whole[top // stride : bottom // stride, left // stride : right // stride]
             target[:] = tile[(top - y) // stride :, (left - x) // stride :][: len(target), : target.shape[1]]
@@ -103,8 +109,8 @@ _Quantised = tuple[str, np.float32, np.uint8]
 
 
 class Int8Layers:
-    def __init__(self, graph: Graph, calibration: Mapping[str, Array]) -> None:
-        self._graph, self._calibration = graph, calibration
+    def __init__(self, graph: Graph, calibration: Mapping[str, Array], repeats_edges: bool) -> None:
+        self._graph, self._calibration, self._repeats_edges = graph, calibration, repeats_edges
 
     def conv(
         self, name: str, x: _Quantised, kernel: Floats, bias: Floats, stride: int, relu: bool
@@ -112,7 +118,10 @@ class Int8Layers:
         levels, scales = quantise(kernel)
         steps = np.rint(bias / (scales * x[1])).clip(-1e9, 1e9).astype(np.int32)
         output, weights = self._format(name), (levels, scales, np.zeros(len(scales), np.int8))
-        window = {"strides": [stride] * 2, "pads": [kernel.shape[2] // 2] * 4, "channels_last": 1}
+        pad = kernel.shape[2] // 2
+        if pad and self._repeats_edges:
+            x, pad = (self._graph.op("Pad", x[0], np.array([0, pad, pad, 0] * 2), mode="edge"), *x[1:]), 0
+        window = {"strides": [stride] * 2, "pads": [pad] * 4, "channels_last": 1}
         return self._graph.op("ort.QLinearConv", *x, *weights, *output, steps, **window), *output
 
     def max_pool(self, x: _Quantised) -> _Quantised:
@@ -130,15 +139,17 @@ class Int8Layers:
         return scale, np.uint8(round(float(-low / scale)))
 
 
-def int8_stages(graph: Graph, calibration: Mapping[str, Array]) -> list[_Quantised]:
+def int8_stages(
+    graph: Graph, calibration: Mapping[str, Array], repeats_edges: bool = False
+) -> list[_Quantised]:
     pixels = "pixels", np.float32(1), np.uint8(round(float(PIXEL_MEAN.mean())))
-    return backbone(Int8Layers(graph, calibration), pixels, WEIGHTS.tensors())
+    return backbone(Int8Layers(graph, calibration, repeats_edges), pixels, WEIGHTS.tensors())
 
 
-def _build() -> bytes:
+def _build(repeats_edges: bool) -> bytes:
     graph, calibration, outputs = Graph(), safetensors.numpy.load_file(CALIBRATION), []
     root_step, zero = np.float32(255**-0.5), np.uint8(0)
-    for stride, (levels, *_) in zip(STRIDES, int8_stages(graph, calibration), strict=True):
+    for stride, (levels, *_) in zip(STRIDES, int8_stages(graph, calibration, repeats_edges), strict=True):
         roots = graph.op("Sqrt", graph.op("DequantizeLinear", levels, np.float32(1), zero))
         roots = graph.op("QuantizeLinear", roots, root_step, zero)
         axes, scales, offsets = (calibration[f"{stride}.{part}"] for part in ("axes", "scales", "offsets"))
@@ -147,4 +158,5 @@ def _build() -> bytes:
     return graph.serialise({"pixels": np.uint8}, outputs)
 
 
-NETWORK = Network("resnet", _build)
+NETWORK = Network("resnet", partial(_build, repeats_edges=False))
+EXCERPT_NETWORK = Network("resnet-excerpt", partial(_build, repeats_edges=True))

@@ -17,8 +17,6 @@ from dpm3d.training.methods import METHODS, Method
 
 _ASPECT_VIEWS = 6
 _PARTS_2D, _PARTS_3D = 8, 12
-_ROLL_BAND = 45
-"""Degrees either way that add as much variety as a band of elevations."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def resolve_setup(
         elevations=elevations,
         copies=min(max(augmentation.target_objects // max(len(objects), 1), 1), augmentation.max_copies),
         height_spread=augmentation.height_spread if len(meshes) > 1 else 0.0,
-        renderings=_rendering_count(config, objects, len(elevations)) if renders else 0,
+        renderings=_rendering_count(config, objects) if renders else 0,
         config=config,
         one_object=one_object,
         length=length,
@@ -127,11 +125,7 @@ def _elevations(
     )
 
 
-def _rendering_count(config: TrainConfig, objects: Objects, bands: int) -> int:
-    """The more photos there are, the less renderings add, above all if their azimuths are exact.
-
-    More viewpoints need more renderings.
-    """
+def _rendering_count(config: TrainConfig, objects: Objects) -> int:
+    """The more photos there are, the less renderings add, above all if their azimuths are exact."""
     fewest, most = config.rendering.count
-    count = max(most - 2 * int(objects.exact_azimuths.sum()) - len(objects) // 2, fewest)
-    return round(count * math.sqrt(bands * (1 + config.roll / _ROLL_BAND)))
+    return max(most - 2 * int(objects.exact_azimuths.sum()) - len(objects) // 2, fewest)

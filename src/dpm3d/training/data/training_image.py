@@ -15,6 +15,7 @@ from dpm3d.structures.objects import Objects
 from dpm3d.training.data.feature_cache import CachedImage
 
 _MAX_IOA_WITH_CROWD = 0.3
+_CLOSE_UP_PERIOD = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +47,17 @@ class TrainingImage:
     def pixels(self) -> int:
         return self.size[0] * self.size[1]
 
+    @property
+    def is_excerpt(self) -> bool:
+        """Most renderings stand for a piece of a scene. The others teach close-ups, which have a frame."""
+        return self.rendered and self.number % _CLOSE_UP_PERIOD != 0
+
     def load(self) -> InputImage:
+        image = InputImage(self.size, self._read, self.is_excerpt)
         is_turned = self.quarter_turns or (self.warp is not None and self.warp[0, 1] != 0)
         if self.feature_cache is None or is_turned:
-            return InputImage(self.size, self._read)
-        return CachedImage(
-            self.size, self._read, self.path, self.feature_cache / str(self.number), self.flipped
-        )
+            return image
+        return CachedImage(image, self.path, self.feature_cache / str(self.number), self.flipped)
 
     def _read(self) -> Pixels:
         pixels = np.rot90(read_image(self.path), self.quarter_turns)

@@ -51,7 +51,7 @@ def _spread(images: Sequence[TrainingImage], count: int) -> list[TrainingImage]:
 def _sample_cells(scale: float, image: TrainingImage) -> tuple[Floats, Floats]:
     """Random cells on and around the objects and anywhere else, with their targets."""
     pixels, rng = image.load().pixels(scale), np.random.default_rng(image.number)
-    stages = hypercolumns(resnet.stage_maps(pixels), (pixels.shape[1], pixels.shape[0]))
+    stages = hypercolumns(resnet.stage_maps(pixels, image.is_excerpt), (pixels.shape[1], pixels.shape[0]))
     near = image.targets.boxes[:_MAX_OBJECTS].repeat(_CELLS_PER_OBJECT, axis=0)
     around = boxes.centres(near) + boxes.sizes(near) * rng.uniform(-0.7, 0.7, (len(near), 2))
     grid = np.array(stages[0].shape[1::-1])

@@ -60,7 +60,7 @@ def validate(
         found |= _search(fast, sample, workers)
         proposals = {number: each.proposals for number, each in found.items()}
         classes = [
-            RefinerClass(model, usual_protocol(each.ground_truth).overlap(model.label))
+            RefinerClass(model, usual_protocol(each.ground_truth).overlap(model.label), each.setup.one_object)
             for model, each in zip(models, sets, strict=True)
         ]
         weights, detections = fit_refiner(

@@ -46,6 +46,7 @@ class RefinerClass(NamedTuple):
     model: Model
     iou_threshold: float = MATCH_IOU
     """A score is the probability of having this IoU with an object."""
+    one_object: bool = False
 
 
 def fit_refiner(
@@ -68,7 +69,7 @@ def fit_refiner(
     held_out = np.array([each.image.held_out for each in images])
     folds = folds_of(truths, scanned, held_out)
     subsets = [training_images_for(fold, truths) for fold in folds]
-    fitter = _Fitter([each.model for each in classes], images, subsets, config, mirror, memory, workers)
+    fitter = _Fitter(classes, images, subsets, config, mirror, memory, workers)
     with threadpool_limits(1):  # sums must not depend on how BLAS splits them
         sources: list[CropSource] = (
             ["hog", "pyramid"] if isinstance(fitter.features, DeepFeatures) else ["hog"]
@@ -109,7 +110,7 @@ def fit_refiner(
 
 @dataclass(frozen=True)
 class _Fitter:
-    models: Sequence[Model]
+    classes: Sequence[RefinerClass]
     images: Sequence[RefinerImage]
     subsets: Sequence[Mask]
     """The images that each fold's heads may learn from."""
@@ -120,7 +121,7 @@ class _Fitter:
 
     @property
     def features(self) -> Extractor:
-        return self.models[0].features
+        return self.classes[0].model.features
 
     def heads(
         self, sources: Sequence[CropSource], config: HeadConfig, negatives: Sequence[Floats]
@@ -128,7 +129,7 @@ class _Fitter:
         """Every class's head from each subset; and last, the first of those fine-tuned on all images."""
         plain = [each.image for each in self.images]
         encodings = tuple(fit_crop_pca(source, self.features, plain, self.workers) for source in sources)
-        symmetries = tuple(model.symmetry for model in self.models)
+        symmetries = tuple(each.model.symmetry for each in self.classes)
         sampler = Sampler(
             encodings,
             self.features,
@@ -143,10 +144,10 @@ class _Fitter:
         if has_tokens := sources == ["dinov2 int8"]:
             encoding, inputs = narrowed(encodings[0], inputs, targets, rows[0])
             encodings = (encoding,)
-        usual_elevations = _usual_elevations(targets, len(self.models))
+        usual_elevations = _usual_elevations(targets, len(self.classes))
         targets["elevation"] -= usual_elevations[targets["label"]]
         random = np.random.default_rng(self.config.seed)
-        start = initial_mlp(inputs.shape[1], len(self.models), config, random)
+        start = initial_mlp(inputs.shape[1], len(self.classes), config, random)
         fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
         mlps = [fit(start, own) for own in rows]
         mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
@@ -154,7 +155,11 @@ class _Fitter:
             mlp.output[-1, OUTPUTS + ELEVATION :: OUTPUTS] += usual_elevations
         if has_tokens:
             rendered = np.array([image.rendered for image in plain])[targets["image"]]
-            mlps = [with_prototype_prior(mlp, inputs, targets, rendered, self.config.refiner) for mlp in mlps]
+            kinds = [label for label, each in enumerate(self.classes) if not each.one_object]
+            mlps = [
+                with_prototype_prior(mlp, inputs, targets, rendered, kinds, self.config.refiner)
+                for mlp in mlps
+            ]
         hidden_layers = [mlp.hidden.astype(np.float16) for mlp in mlps]
         return [
             [Head(encodings, hidden, output) for output in output_layers(mlp)]
@@ -204,7 +209,9 @@ def _samples(
     among: Mask,
 ) -> list[ValidationSample]:
     return [
-        ValidationSample(*classes[index], truth, own, images[at].image.rendered)
+        ValidationSample(
+            classes[index].model, classes[index].iou_threshold, truth, own, images[at].image.rendered
+        )
         for at, of_image in outputs.items()
         for index, truth in enumerate(images[at].truths)
         if among[at] and truth and len((own := of_image.of_class(index)).boxes)

@@ -26,8 +26,7 @@ from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 
 _MIN_CASES = 12
 _SCORE_PRIORS = {"hog": np.array([0.0, 3.0, 0.0, 0.0]), "deep": np.array([-1.0, 1.0, 0.7, 0.5])}
-"""The prior's mean, with the raw score counted from the model's threshold. Photos give about these weights.
-Renderings are too easy to move them."""
+"""The prior's mean, with the raw score counted from the model's threshold. Photos give about these."""
 _SCORE_PRIOR_PRECISION = 0.3
 _MIN_WEIGHT = 0.1
 """Of the raw score, and of an azimuth head that is used."""
@@ -60,10 +59,12 @@ def calibrate_heads(
     moves_boxes: bool,
 ) -> list[HeadCalibration]:
     """For each class. `score_samples` are those with unbiased raw scores. `objects` are all of each class."""
+    has_photos = any(sample.truth.objects and not sample.rendered for sample in samples)
     prior = _SCORE_PRIORS[config.refiner_kind or "hog"]
-    raw_threshold = np.mean([model.threshold for model in models])
-    score = _score_weights(score_samples, prior - (prior[1] * raw_threshold, 0, 0, 0))
-    azimuth, without_head = _azimuth_weights(samples, _azimuth_prior(samples, models, config))
+    score = prior - (prior[1] * np.mean([model.threshold for model in models]), 0, 0, 0)
+    if has_photos or config.refiner_kind != "deep":  # on renderings, the search alone seems all but perfect
+        score = _score_weights(score_samples, score)
+    azimuth, without_head = _azimuth_weights(samples, _azimuth_prior(has_photos, models, config))
     calibrations = []
     for model, labelled, tilt in zip(models, objects, _tilts(samples, models, objects), strict=True):
         posed = azimuth is not None and np.isfinite(labelled.azimuths).any()
@@ -140,16 +141,13 @@ def _logistic_fit(features: Floats, is_true: Mask, prior: Floats, with_heads: bo
     return weights
 
 
-def _azimuth_prior(
-    samples: Sequence[ValidationSample], models: Sequence[Model], config: TrainConfig
-) -> Floats:
+def _azimuth_prior(has_photos: bool, models: Sequence[Model], config: TrainConfig) -> Floats:
     """Weights of the head's log density, and of the cosines to the view and to its axis.
 
     A head on HOG is trusted like the view, whose axis is taken to be right within half the views' spacing.
     A deep head is trusted alone, but less if it has seen only renderings, which make it overconfident.
     """
     if config.refiner_kind == "deep":
-        has_photos = any(sample.truth.objects and not sample.rendered for sample in samples)
         return np.array([1.0 if has_photos else config.refiner.rendered_azimuth_weight, 0, 0])
     views = min(len({view.azimuth for view in model.views}) for model in models)
     return np.array([1, 1, (views / (2 * np.pi)) ** 2])

@@ -2,7 +2,12 @@
 
 Renderings differ from background photos in so many ways that a head takes any shiny lump for the object.
 The line from the negatives' mean to the objects' mean keeps to what they show.
+
+A mesh that is the object itself gets no penalty: its renderings hold distractors, and in a cluttered photo
+the mean says little.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,11 +23,12 @@ _LAST_LAYER_MEAN = slice(-BOX_FEATURES - dinov2.WIDTH, -BOX_FEATURES)
 
 
 def with_prototype_prior(
-    mlp: Mlp, inputs: Array, targets: Array, rendered: Mask, config: RefinerConfig
+    mlp: Mlp, inputs: Array, targets: Array, rendered: Mask, labels: Iterable[int], config: RefinerConfig
 ) -> Mlp:
-    """Adds a hidden unit for each such class. `rendered` says which samples come from renderings."""
+    """Adds a hidden unit for each such class among `labels`. `rendered` marks the samples of renderings."""
     features, (hidden, output) = inputs[:, _LAST_LAYER_MEAN], mlp
-    for label, iou_labels in enumerate(targets["iou_labels"][..., 0].T):
+    for label in labels:
+        iou_labels = targets["iou_labels"][:, label, 0]
         positives, negatives = iou_labels > 0.9, (iou_labels < 0.1) & ~rendered
         if not (positives.any() and negatives.any() and rendered[positives].all()):
             continue
