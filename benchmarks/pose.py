@@ -55,17 +55,17 @@ def mostly_visible(data: Path, step: int) -> Dataset:
 
 
 @app.command()
-def bop(data: Path, number: int, model: Path, threads: int | None = None, step: int = 1) -> None:
+def bop(
+    data: Path, number: int, model: Path, threads: int | None = None, step: int = 1, sharpen: bool = True
+) -> None:
     """One object of a BOP data set, from its mesh alone. Errors are medians, in degrees or percent."""
     label, truth = f"obj_{number:06d}", mostly_visible(data, step)
     detector = trained(model, threads, label=label, cad=data / "models" / f"{label}.ply", **_BOP_TRAINING)
-    for sharpen in (False, True):
-        found = dpm3d.detect_dataset(detector, truth, threshold=-math.inf, threads=threads, sharpen=sharpen)
-        result = dpm3d.evaluate(truth, found, label=label, symmetry=detector.model.symmetry)[label]
-        print(
-            f"{label}, sharpen={sharpen}: {result.objects} objects, "
-            f"AP {result.ap:.1f}, recall {result.recall:.1f}, {pose_text(result)}"
-        )
+    found = dpm3d.detect_dataset(detector, truth, threshold=-math.inf, threads=threads, sharpen=sharpen)
+    result = dpm3d.evaluate(truth, found, label=label, symmetry=detector.model.symmetry)[label]
+    print(
+        f"{label}: {result.objects} objects, AP {result.ap:.1f}, recall {result.recall:.1f}, {pose_text(result)}"
+    )
 
 
 @app.command()
