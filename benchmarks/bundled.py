@@ -126,6 +126,15 @@ def voc(model: str, folder: Path, threads: int | None = None, every: Every = 1) 
 
 
 @app.command()
+def voc_cars(model: str, folder: Path, threads: int | None = None, every: Every = 1) -> None:
+    """MPPE of `car` alone, on the pictures of VOC2007 test that show a car with a pose."""
+    detector, whole = load_classes(model, ["car"]), load(folder, "test", 1)
+    posed = [each for each in whole if np.isfinite(each.objects.azimuths[each.objects.labelled("car")]).any()]
+    truth = replace(whole, pictures=tuple(posed[::every]))
+    score_classes(detector, truth, search(detector, truth, threads), ["mppe"], bins=4)
+
+
+@app.command()
 def pascal3d(model: str, labels: Path, threads: int | None = None, every: Every = 1) -> None:
     """PASCAL3D+'s val.csv: azimuths at the true boxes that are not difficult, then AVP over eight bins."""
     detector, truth = dpm3d.load(model), load(labels, None, every)

@@ -63,9 +63,8 @@ def bop(
     detector = trained(model, threads, label=label, cad=data / "models" / f"{label}.ply", **_BOP_TRAINING)
     found = dpm3d.detect_dataset(detector, truth, threshold=-math.inf, threads=threads, sharpen=sharpen)
     result = dpm3d.evaluate(truth, found, label=label, symmetry=detector.model.symmetry)[label]
-    print(
-        f"{label}: {result.objects} objects, AP {result.ap:.1f}, recall {result.recall:.1f}, {pose_text(result)}"
-    )
+    figures = f"AP {result.ap:.1f}, recall {result.recall:.1f}, {pose_text(result)}"
+    print(f"{label}: {result.objects} objects, {figures}")
 
 
 @app.command()

@@ -18,7 +18,11 @@ from dpm3d.model.bundled import CLASSES
 from dpm3d.structures.viewpoints import ROUND
 
 CONFIG = dpm3d.TrainConfig(
-    mirror=True, symmetry=1, rendering={"count": (300, 300)}, refiner={"second": {"samples": 450}}
+    mirror=True,
+    symmetry=1,
+    rendering={"count": (300, 300)},
+    refiner={"second": {"samples": 450}},
+    postfit={"probability_threshold": (0.35, 0.5)},  # some classes have too few held-out objects to choose
 )
 SETTINGS: dict[str, dict[str, Any]] = {
     # The elevations span most of those in PASCAL3D+'s training photos. Over 40° would double the views.

@@ -129,7 +129,7 @@ class Detector:
             main: Exactly one detection: the picture's main object, however low its score.
             threshold: The minimum score to report; by default the model's own. Minus infinity gives the
                 high-recall list that AP needs.
-            weak: Also report scores down to a quarter of a refiner's own threshold, to prolong tracks with.
+            weak: Also report scores down to half of a refiner's own threshold, to prolong tracks with.
             fast: Prune with the model's cascade.
             threads: By default, one for each core.
             boxes: (N, 4) boxes that are already known. The result then has one row for each, in order.

@@ -199,9 +199,9 @@ def test_the_stream_reads_a_video_or_a_folder(source):
     assert first.tracks == second.tracks == [1] and 4 < second.boxes[0, 0] - first.boxes[0, 0] < 12
 
 
-def test_weak_detections_reach_a_quarter_of_the_threshold():
+def test_weak_detections_reach_half_of_the_threshold():
     detector = dpm3d.load("car-hog")
     every = detector.detect(FRAMES[0], threshold=-np.inf).scores
     strict = Detector(replace(detector.model, threshold=1.0))
     assert not len(strict.detect(FRAMES[0])) and not len(next(strict.track(FRAMES)))
-    assert strict.detect(FRAMES[0], weak=True).scores.tolist() == every[every > 0.25].tolist() != []
+    assert strict.detect(FRAMES[0], weak=True).scores.tolist() == every[every > 0.5].tolist() != []

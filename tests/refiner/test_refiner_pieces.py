@@ -40,8 +40,8 @@ from dpm3d.training.refiner.crop_pca import fit_crop_pca
 from dpm3d.training.refiner.crop_projection import narrowed
 from dpm3d.training.refiner.folds import folds_of, training_images_for
 from dpm3d.training.refiner.ground_truth import GroundTruth
+from dpm3d.training.refiner.mean_token_units import with_front_rear_terms, with_prototype_prior
 from dpm3d.training.refiner.optimizer import Mlp, gradients, output_layers
-from dpm3d.training.refiner.prototype_prior import with_prototype_prior
 from dpm3d.training.refiner.samples import Sampler, refiner_images, target_dtype
 from support.samples import noise, texture
 
@@ -235,3 +235,17 @@ def test_only_a_class_without_photos_penalises_crops_far_from_its_mean(has_photo
     units = np.maximum(np.outer([0, 0.5, 1], mlp.hidden[0]) + mlp.hidden[-1], 0)
     logits = units @ output_layers(mlp)[0][:-1, IOU_LOGITS.start]
     np.testing.assert_allclose(logits, [0, 0, 0] if has_photos else [-8, -3, 0])
+
+
+def test_the_mean_token_votes_for_front_or_rear_in_its_own_class_alone():
+    rng, targets = np.random.default_rng(0), np.zeros(400, target_dtype(2))
+    targets["phase"], targets["label"] = rng.uniform(0, 360, 400), 1
+    cosines, features = np.cos(np.radians(targets["phase"])), np.zeros((400, dinov2.CHANNELS + BOX_FEATURES))
+    features[:, 7] = 2 + cosines
+    mlp = Mlp(np.zeros((features.shape[1] + 1, 1)), np.zeros((2, 3 * OUTPUTS)))
+    config = RefinerConfig(front_rear_weight=3)
+    mlp = with_front_rear_terms(mlp, quantised(features), targets, np.arange(300), [0, 1], config)
+    units = np.column_stack([np.maximum(features @ mlp.hidden[:-1] + mlp.hidden[-1], 0), np.ones(400)])
+    other, own = (units @ layer for layer in output_layers(mlp))
+    np.testing.assert_allclose(own[:, AZIMUTH.start], 3 * (cosines - cosines[:300].mean()), atol=0.05)
+    assert not other.any() and not np.delete(own, AZIMUTH.start, axis=1).any()

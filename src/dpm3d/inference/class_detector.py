@@ -32,7 +32,7 @@ from dpm3d.structures.detections import Detections
 
 HIGH_RECALL_COUNT = 100
 """Detections per image at a threshold of minus infinity, or twice those above the model's own if more."""
-WEAK_SHARE = 0.25
+WEAK_SHARE = 0.5
 _HITS_PER_DETECTION = 30
 """How many weak hits enter NMS for each of those detections."""
 _MAX_AZIMUTH_CHANGE = 30.0

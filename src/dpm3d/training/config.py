@@ -298,8 +298,12 @@ class RefinerConfig(_Group, frozen=True):
     degradation: DegradationConfig = field(default_factory=DegradationConfig)
     rendered_azimuth_weight: _Positive = 0.7
     """The inverse temperature of the azimuth's density, where the second head has seen no photo."""
+    front_rear_weight: _NonNegative = 2.5
+    """Of the mean token's estimate of the azimuth's cosine, in the second head's log density."""
+    front_rear_ridge: _Positive = 0.1
+    """Relative to the mean variance of that token's channels."""
     prototype_margin: _Share = 0.8
-    """Such a class's crops lose score below this, on the line from the negatives' mean, 0, to its own, 1."""
+    """Without photos, crops lose score below this, on the line from the negatives' mean, 0, to theirs, 1."""
     prototype_weight: _NonNegative = 24.0
     """Logits that they lose for each unit of that line."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from dpm3d.arrays import Floats
 from dpm3d.inference.refiner.crops import QUANTIZATION_SCALE, Cropper
 from dpm3d.model.refiner_weights import AZIMUTH, BOX_DELTAS, HARMONICS, OUTPUTS, ROLL, Head
-from dpm3d.runtime.simd.matmul import product
+from dpm3d.runtime.simd.matmul import PANEL, product
 from dpm3d.structures import boxes
 
 DELTA_UNIT = 0.1
@@ -24,8 +24,11 @@ class SharedHead:
     """One head of several classes that were trained together. A crop goes through it once for them all."""
 
     def __init__(self, heads: Sequence[Head]) -> None:
-        self._encodings, self._hidden = heads[0].encodings, heads[0].hidden.astype(np.float32)
-        self._output = np.hstack([head.output for head in heads], dtype=np.float32)
+        self._encodings = heads[0].encodings
+        hidden, output = heads[0].hidden, np.hstack([head.output for head in heads], dtype=np.float32)
+        idle = -hidden.shape[1] % PANEL  # or `product` would pad the matrix at every call
+        self._hidden = np.pad(hidden.astype(np.float32), [(0, 0), (0, idle)])
+        self._output = np.insert(output, [-1] * idle, 0, axis=0) if idle else output
 
     def __call__(self, cropper: Cropper, rois: Floats, flips: Sequence[bool] = (False,)) -> Floats:
         """(N, classes, OUTPUTS), averaged over the crop as each of `flips` mirrors it or not."""

@@ -28,7 +28,6 @@ from dpm3d.model.refiner_weights import (
     Head,
     HeadCalibration,
 )
-from dpm3d.runtime.simd.matmul import product
 from dpm3d.structures import boxes
 from dpm3d.structures.detections import Detections
 
@@ -44,9 +43,7 @@ _CLEAR_LEAD = 3.5
 _SHARED_CROP = NmsConfig(iou=0.7, ioa=1.0)
 """Boxes of different classes that overlap this much share the second head's crop."""
 _LIKELY = 0.4
-"""The second head sees every object this likely."""
-_SURE_AZIMUTH = 0.8
-"""Under this confidence, it also sees a likely object's mirror image."""
+"""The second head sees every object this likely, and then also its mirror image."""
 _MAX_UNLIKELY_CROPS = 8
 _SECOND_HEAD_SHARE = {"box": 0.5, "score": 0.5, "azimuth": 0.7}
 """Of the two heads' mean. Elevation and roll are the second head's alone."""
@@ -159,15 +156,14 @@ class Refiner:
         passes = np.ones(len(found.boxes), bool) if main else found.objectness > MIN_PROB
         if gate:
             passes &= found.scores(gate.calibration) > gate.min_scores[found.proposals.classes]
-        return self._with_second_head(cropper, found, move, np.flatnonzero(passes))
+        return self._with_second_head(self._second, cropper, found, move, np.flatnonzero(passes))
 
     def at_boxes(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
         """A row for each proposal, with its box kept. Classes that were given the same box share its crop."""
         rois, crop = np.unique(boxes.clip(proposals.boxes, *cropper.size), axis=0, return_inverse=True)
         outputs = self._first(cropper, rois, self._flips)[crop, proposals.classes]
         if self._second:
-            second = self._second_outputs(cropper, rois, crop, proposals.classes, outputs, min_objectness=-1)
-            outputs = _combined(outputs, second[crop, proposals.classes])
+            outputs = _combined(outputs, self._second(cropper, rois, self._flips)[crop, proposals.classes])
         return HeadOutputs(proposals, proposals.boxes, outputs)
 
     def _regressed(self, cropper: Cropper, proposals: Proposals) -> HeadOutputs:
@@ -188,15 +184,20 @@ class Refiner:
         merged[again] = decode_deltas(merged[again], outputs[again, BOX_DELTAS])
         return HeadOutputs(proposals.take(kept), boxes.clip(merged, *cropper.size), outputs)
 
-    def _with_second_head(self, cropper: Cropper, found: HeadOutputs, move: bool, rows: Ints) -> HeadOutputs:
+    def _with_second_head(
+        self, head: SharedHead, cropper: Cropper, found: HeadOutputs, move: bool, rows: Ints
+    ) -> HeadOutputs:
         probabilities = found.objectness
         leaders = rows[non_max_suppression(found.boxes[rows], probabilities[rows], _SHARED_CROP)]
         leaders = leaders[: np.count_nonzero(probabilities[leaders] > _LIKELY) + _MAX_UNLIKELY_CROPS]
         if not len(leaders):
             return found
         rois = boxes.clip(found.boxes[leaders], *cropper.size)
-        classes, first = found.proposals.classes[leaders], found.outputs[leaders]
-        outputs = self._second_outputs(cropper, rois, np.arange(len(rois)), classes, first, _LIKELY)
+        outputs = head(cropper, rois)
+        if True in self._flips:
+            own = _combined(found.outputs[leaders], _own(outputs, found.proposals.classes[leaders]))
+            likely = expit(own[:, IOU_LOGITS.start]) > _LIKELY
+            outputs[likely] = (outputs[likely] + head(cropper, rois[likely], [True])) / 2
 
         ious = boxes.pairwise_iou(found.boxes, rois)
         rows = np.flatnonzero(ious.max(axis=1) > _SHARED_CROP.iou)
@@ -207,26 +208,6 @@ class Refiner:
             regressed = boxes.clip(decode_deltas(rois[crop], second[:, BOX_DELTAS]), *cropper.size)
             found.boxes[rows] += _SECOND_HEAD_SHARE["box"] * (regressed - found.boxes[rows])
         return found
-
-    def _second_outputs(
-        self, cropper: Cropper, rois: Floats, crop: Ints, classes: Ints, first: Floats, min_objectness: float
-    ) -> Floats:
-        """(rois, classes, OUTPUTS). A crop's mirror image is seen too if an object's azimuth is in doubt.
-
-        `crop`, `classes` and `first` give each object's crop, class and outputs of the first head.
-        """
-        assert self._second
-        outputs = self._second(cropper, rois)
-        if True in self._flips:
-            both = _combined(first, outputs[crop, classes])
-            _, confidences = azimuth_density.estimate(
-                product(both[:, AZIMUTH], azimuth_density.FOURIER_BASIS), 1
-            )
-            again = np.unique(
-                crop[(confidences < _SURE_AZIMUTH) & (expit(both[:, IOU_LOGITS.start]) > min_objectness)]
-            )
-            outputs[again] = (outputs[again] + self._second(cropper, rois[again], [True])) / 2
-        return outputs
 
 
 def _own(outputs: Floats, classes: Ints) -> Floats:

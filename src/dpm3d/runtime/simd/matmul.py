@@ -7,7 +7,7 @@ from dpm3d.runtime.jit import kernel
 from dpm3d.runtime.scratch import round_up
 from dpm3d.runtime.simd import LANES, cursor, fma, load, splat, store
 
-_PANEL = 2 * LANES
+PANEL = 2 * LANES
 
 
 def product(rows: Array, matrix: Floats) -> Floats:
@@ -15,8 +15,8 @@ def product(rows: Array, matrix: Floats) -> Floats:
     depth, width = matrix.shape
     if rows.shape[1] != depth:
         raise ValueError(f"cannot multiply {rows.shape} by {matrix.shape}")
-    if width % _PANEL:
-        matrix = np.hstack([matrix, np.zeros((depth, -width % _PANEL), np.float32)])
+    if width % PANEL:
+        matrix = np.hstack([matrix, np.zeros((depth, -width % PANEL), np.float32)])
     result = np.empty((round_up(len(rows), 4), matrix.shape[1]), np.float32)
     _product(np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32), result)
     return result[: len(rows), :width]
@@ -27,7 +27,7 @@ def _product(rows: Floats, matrix: Floats, result: Floats) -> None:
     """Four rows by two vectors at a time. The last row stands in for those past the end."""
     depth, width = matrix.shape
     last = len(rows) - 1
-    for column in range(0, width, _PANEL):
+    for column in range(0, width, PANEL):
         for top in range(0, len(rows), 4):
             a, b = cursor(rows) + top * depth, cursor(rows) + min(top + 1, last) * depth
             c, d = cursor(rows) + min(top + 2, last) * depth, cursor(rows) + min(top + 3, last) * depth

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dpm3d.arrays import Array, Floats, Mask
+from dpm3d.arrays import Array, Floats, Ints, Mask
 from dpm3d.errors import InputError
 from dpm3d.features.deep import DeepFeatures
 from dpm3d.features.extractor import Extractor
@@ -35,8 +35,8 @@ from dpm3d.training.refiner.crop_projection import narrowed
 from dpm3d.training.refiner.folds import folds_of, score_calibration_images, training_images_for
 from dpm3d.training.refiner.ground_truth import MATCH_IOU, GroundTruth
 from dpm3d.training.refiner.head_calibration import ValidationSample, boxes_improve, calibrate_heads
-from dpm3d.training.refiner.optimizer import fit_mlp, initial_mlp, output_layers
-from dpm3d.training.refiner.prototype_prior import with_prototype_prior
+from dpm3d.training.refiner.mean_token_units import with_front_rear_terms, with_prototype_prior
+from dpm3d.training.refiner.optimizer import Mlp, fit_mlp, initial_mlp, output_layers
 from dpm3d.training.refiner.samples import RefinerImage, Sampler
 
 _WELL_PLACED_IOU = 0.7
@@ -150,21 +150,26 @@ class _Fitter:
         start = initial_mlp(inputs.shape[1], len(self.classes), config, random)
         fit = partial(fit_mlp, inputs=inputs, targets=targets, config=config, random=random)
         mlps = [fit(start, own) for own in rows]
-        mlps.append(fit(mlps[0], np.arange(len(targets)), fine_tune=True))
+        rows.append(np.arange(len(targets)))
+        mlps.append(fit(mlps[0], rows[-1], fine_tune=True))
         for mlp in mlps:
             mlp.output[-1, OUTPUTS + ELEVATION :: OUTPUTS] += usual_elevations
         if has_tokens:
-            rendered = np.array([image.rendered for image in plain])[targets["image"]]
-            kinds = [label for label, each in enumerate(self.classes) if not each.one_object]
             mlps = [
-                with_prototype_prior(mlp, inputs, targets, rendered, kinds, self.config.refiner)
-                for mlp in mlps
+                self._with_mean_token_units(*each, inputs, targets) for each in zip(mlps, rows, strict=True)
             ]
         hidden_layers = [mlp.hidden.astype(np.float16) for mlp in mlps]
         return [
             [Head(encodings, hidden, output) for output in output_layers(mlp)]
             for mlp, hidden in zip(mlps, hidden_layers, strict=True)
         ]
+
+    def _with_mean_token_units(self, mlp: Mlp, rows: Ints, inputs: Array, targets: Array) -> Mlp:
+        """None for a mesh that is the object itself: it stands in clutter, which swamps the mean."""
+        kinds = [label for label, each in enumerate(self.classes) if not each.one_object]
+        rendered = np.array([each.image.rendered for each in self.images])[targets["image"]]
+        mlp = with_front_rear_terms(mlp, inputs, targets, rows, kinds, self.config.refiner)
+        return with_prototype_prior(mlp, inputs, targets, rendered, kinds, self.config.refiner)
 
     def cross_validated(
         self, folds: Sequence[Mask], refiners: Sequence[Refiner], move: bool
