@@ -2,9 +2,6 @@
 
 import math
 import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -15,7 +12,16 @@ import typer
 from ffld2 import Ffld2
 from PIL import Image
 from subjects import TILE, mosaics, widened
-from timing import in_turns, ms, peak_megabytes, picture_seconds, print_table, stage_seconds, wall_seconds
+from timing import (
+    in_turns,
+    ms,
+    peak_megabytes,
+    picture_seconds,
+    print_table,
+    process_seconds,
+    stage_seconds,
+    wall_seconds,
+)
 
 import dpm3d
 from dpm3d.datasets import default_split
@@ -109,13 +115,13 @@ def command(bench: Bench) -> None:
         paths = [folder / f"{number}.jpg" for number in range(FOLDER_SIZE)]
         for path, pixels in zip(paths, mosaics(bench.test, *TILE, FOLDER_SIZE), strict=True):
             Image.fromarray(pixels).save(path)
-        warm = _process_seconds("detect", model, paths[0])
-        cold = _process_seconds("detect", model, paths[0], runs=1, NUMBA_CACHE_DIR=scratch)
-        whole = _process_seconds("detect", model, folder, "--threads=1", runs=1)
+        warm = process_seconds("detect", model, paths[0])
+        cold = process_seconds("detect", model, paths[0], runs=1, NUMBA_CACHE_DIR=scratch)
+        whole = process_seconds("detect", model, folder, "--threads=1", runs=1)
         library = wall_seconds(lambda: list(bench.detector.detect_many(paths, threads=1)), 1)
     rate, library_rate = (FOLDER_SIZE - 1) / (whole - warm), FOLDER_SIZE / library
     rows = [
-        ["`dpm3d --help`", f"{_process_seconds('--help'):.2f} s"],
+        ["`dpm3d --help`", f"{process_seconds('--help'):.2f} s"],
         ["`dpm3d detect` on one photo", f"{warm:.2f} s"],
         ["The same the first time, which compiles", f"{cold:.1f} s"],
         [
@@ -124,12 +130,6 @@ def command(bench: Bench) -> None:
         ],
     ]
     print_table("The command, by the wall clock", ["Whole process", "Time"], rows)
-
-
-def _process_seconds(*arguments: object, runs: int = 3, **environment: str) -> float:
-    line = [sys.executable, "-m", "dpm3d", *map(str, arguments)]
-    run = partial(subprocess.run, line, env=os.environ | environment, capture_output=True, check=True)
-    return wall_seconds(run, runs)
 
 
 SECTIONS = {section.__name__: section for section in (ratios, stages, memory, views, threads, command)}

@@ -1,8 +1,11 @@
 """Clocks, and tables in Markdown."""
 
 import math
+import os
 import pkgutil
 import statistics
+import subprocess
+import sys
 import time
 import timeit
 from collections.abc import Callable, Iterable, Sequence
@@ -32,6 +35,13 @@ _STAGES = {
 def wall_seconds(work: Callable[[], object], runs: int = 3) -> float:
     """The quickest of a few runs."""
     return min(timeit.repeat(work, number=1, repeat=runs))
+
+
+def process_seconds(*arguments: object, runs: int = 3, **environment: str) -> float:
+    """Of the `dpm3d` command with these arguments, by the wall clock."""
+    line = [sys.executable, "-m", "dpm3d", *map(str, arguments)]
+    run = partial(subprocess.run, line, env=os.environ | environment, capture_output=True, check=True)
+    return wall_seconds(run, runs)
 
 
 def in_turns(timings: Sequence[Callable[[], float]], rounds: int) -> list[float]:

@@ -111,3 +111,10 @@ def test_a_plain_photo_needs_few_costly_crops(name, monkeypatch):
     monkeypatch.setattr(dinov2, "tokens_of", lambda *given: crops.append(1) or tokens_of(*given))
     found = dpm3d.load("car").detect(example(name))
     assert len(found) <= len(crops) <= 2 * len(found) + 2
+
+
+@pytest.mark.usefixtures("networks")
+def test_a_minimum_size_shrinks_what_the_network_sees(network_pixels):
+    found = dpm3d.load("car").detect(Image.open(example("forest")).resize((2048, 2048)), min_size=500)
+    assert sum(network_pixels) < 2048**2 / 10 and len(found) == 1
+    assert boxes.pairwise_iou(found.boxes, 4 * np.array([[62.0, 253, 433, 404]])) > 0.7

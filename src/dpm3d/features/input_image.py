@@ -33,6 +33,8 @@ class InputImage:
         self.width, self.height = size
         self.mapped_region: Floats = np.array([0, 0, *size], float)
         """The box that its feature maps span."""
+        self.max_map_scale = math.inf
+        """Lowered where only large objects are wanted."""
         self._octaves: list[PlanarImage] = []
         self._maps: dict[tuple[MapExtractor, float], Array] = {}
         self._computing = Lock()
@@ -56,6 +58,7 @@ class InputImage:
 
     def feature_map(self, extractor: MapExtractor, scale: float) -> Array:
         """The extractor's map of the image at this scale, computed once for all threads and stages."""
+        scale = min(scale, self.max_map_scale)
         with self._computing:
             if (extractor, scale) not in self._maps:
                 self._maps[extractor, scale] = self._compute_map(extractor, scale)
@@ -77,10 +80,7 @@ class FocusedImage(InputImage):
         region = boxes.from_centres(boxes.centres(box), _FOCUS_CONTEXT * sides)
         start = region[:2].clip(0, np.subtract(self.size, 1))
         self.mapped_region = np.concatenate([start, region[2:].clip(start + 1, self.size)])
-        self._max_scale = _FOCUS_SIZE / math.sqrt(sides.prod())
-
-    def feature_map(self, extractor: MapExtractor, scale: float) -> Array:
-        return super().feature_map(extractor, min(scale, self._max_scale))
+        self.max_map_scale = _FOCUS_SIZE / math.sqrt(sides.prod())
 
     def _compute_map(self, extractor: MapExtractor, scale: float) -> Array:
         width, height = np.ceil(boxes.sizes(self.mapped_region) * scale).astype(int)

@@ -39,6 +39,8 @@ _MAX_AZIMUTH_CHANGE = 30.0
 """Degrees. Parts are placed again if the refiner changes a 3D object's azimuth by more."""
 _COARSE_VIEWS = 12
 _ALL_LEVELS = 1000
+_MAP_HEADROOM = 1.5
+"""The smallest objects that are asked for look this much larger to a network than its smallest do."""
 
 
 class DetectionFilter(NamedTuple):
@@ -118,6 +120,14 @@ class ClassDetector(PreparedModel):
             math.ceil(pyramid.level_of(criteria.max_size / min(sides))) if criteria.max_size else _ALL_LEVELS
         )
         return range(first, last + 1)
+
+    def map_scale_needed(self, image: InputImage, criteria: DetectionFilter) -> float:
+        """The most that a network needs the image at, if the search skips its largest levels."""
+        features, first = self.model.features, self.levels(self.pyramid, image, criteria).start
+        if not isinstance(features, DeepFeatures):
+            return 0
+        shrunk = _MAP_HEADROOM * features.network_scale / 2 ** (first / self.pyramid.interval)
+        return float(shrunk) if shrunk < features.network_scale else math.inf
 
     def threshold(self, criteria: DetectionFilter) -> float:
         return self.model.threshold if criteria.threshold is None else criteria.threshold

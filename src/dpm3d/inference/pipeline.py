@@ -131,6 +131,8 @@ class Pipeline:
 
     def hits(self, image: InputImage, criteria: DetectionFilter, threads: int = 1) -> list[Array]:
         """For each class, before the refiner and NMS."""
+        if criteria.min_size:
+            image.max_map_scale = max(each.map_scale_needed(image, criteria) for each in self.classes)
         found: dict[ClassDetector, Array] = {}
         for shared in self._scans:
             found.update(zip(shared.classes, shared.hits(image, criteria, threads), strict=True))
