@@ -56,7 +56,7 @@ def folder(tmp_path_factory):
         write_opencv_calibration(folder / "camera.yaml")
         Image.fromarray(photograph(mesh_in(folder), *SHOTS[0], BARREL)[0]).save("photo.jpg", quality=95)
         config = CONFIG_FILE.read_text().replace(
-            "count = [24, 24]", "count = [100, 100], min_one_object_size = 56"
+            "count = [24, 24]", "count = [176, 176], min_one_object_size = 56"
         )
         Path("quick.toml").write_text(config.replace("samples = 600", "samples = 2000"))
         quick = " --config quick.toml --negatives backgrounds --views 8 --parts 6 --threads 1 --memory 4GB"
