@@ -27,7 +27,7 @@ from dpm3d.training.refiner.samples import refiner_images
 
 _EVERYTHING = DetectionFilter(-math.inf)
 _ON_PHOTOS = {
-    True: "on VOC2007, ten car meshes give AP 55 and five chairs AP 29",
+    True: "on VOC2007, ten car meshes give AP 59 and five chairs AP 29",
     False: "on VOC2007, ten car meshes give AP 43 and five chairs AP 7",
 }
 """By whether the model uses a network. docs/results-3d.md has the method."""
