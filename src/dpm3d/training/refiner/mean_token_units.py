@@ -38,7 +38,7 @@ def with_front_rear_terms(
         scatter = features.T @ features
         scatter += (config.front_rear_ridge * scatter.trace() / len(scatter) + 1e-6) * np.eye(len(scatter))
         axis = np.linalg.solve(scatter, cosines @ features)
-        mlp = _with_unit(mlp, _MEAN, axis, _OFFSET - mean @ axis)
+        mlp = _with_unit(mlp, _MEAN, axis, _OFFSET - float(mean @ axis))
         column = (1 + label) * OUTPUTS + AZIMUTH.start
         mlp.output[-2:, column] += config.front_rear_weight * np.array([1, -_OFFSET])
     return mlp
@@ -61,7 +61,7 @@ def with_prototype_prior(
             continue
         start, end = (features[rows].mean(axis=0) / QUANTIZATION_SCALE for rows in (negatives, positives))
         axis = (end - start) / np.sum((end - start) ** 2)
-        mlp = _with_unit(mlp, _LAST_LAYER_MEAN, -axis, start @ axis + config.prototype_margin)
+        mlp = _with_unit(mlp, _LAST_LAYER_MEAN, -axis, float(start @ axis) + config.prototype_margin)
         mlp.output[-2, (1 + label) * OUTPUTS :][IOU_LOGITS] = -config.prototype_weight
     return mlp
 
