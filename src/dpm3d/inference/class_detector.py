@@ -123,9 +123,10 @@ class ClassDetector(PreparedModel):
 
     def map_scale_needed(self, image: InputImage, criteria: DetectionFilter) -> float:
         """The most that a network needs the image at, if the search skips its largest levels."""
-        features, first = self.model.features, self.levels(self.pyramid, image, criteria).start
+        features = self.model.features
         if not isinstance(features, DeepFeatures):
             return 0
+        first = self.levels(self.pyramid, image, criteria).start
         shrunk = _MAP_HEADROOM * features.network_scale / 2 ** (first / self.pyramid.interval)
         return float(shrunk) if shrunk < features.network_scale else math.inf
 

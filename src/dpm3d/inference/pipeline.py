@@ -84,17 +84,17 @@ class SharedRefiner:
         second_heads = [each.second for each in weights if each.second]
         self._refiner = Refiner([each.first for each in weights], second_heads, weights[0].mirror)
         self._calibration = weights[0].calibration
-        self._moves_boxes = self._calibration.moves_boxes
         self._top_k = COSTLY_TOP_K if weights[0].kind == "deep" and not second_heads else TOP_K
 
     def detect(self, image: InputImage, hits: Sequence[Array], criteria: DetectionFilter) -> list[Detections]:
+        moves_boxes = self._calibration.moves_boxes
         # Several proposals for one object help only if their boxes are regressed.
-        nms = PROPOSAL_NMS if self._moves_boxes else self._model.nms
+        nms = PROPOSAL_NMS if moves_boxes else self._model.nms
         proposals = propose(self.classes, image, hits, self._top_k, nms)
         thresholds = np.array([each.threshold(criteria) for each in self.classes])
         gate = Gate(self._calibration, _GATE_PER_THRESHOLD * thresholds.clip(max=0.5))
         outputs = self._refiner.forward(
-            Cropper(image, self._model.features), proposals, self._moves_boxes, gate, criteria.main
+            Cropper(image, self._model.features), proposals, moves_boxes, gate, criteria.main
         )
         return [
             each.refined(image, outputs.of_class(index), criteria) for index, each in enumerate(self.classes)
